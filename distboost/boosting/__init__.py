@@ -1,0 +1,1 @@
+"""The boosters, the search of a shard, and the loop that joins them."""

@@ -1,0 +1,1 @@
+"""Where workers and boosters run: on threads or on Ray."""

@@ -1,0 +1,1 @@
+"""Compiled code: the only layer that knows Numba or CUDA."""

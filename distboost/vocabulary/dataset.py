@@ -1,0 +1,98 @@
+"""Labelled images or table rows, and the description of them that a model keeps."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from distboost.vocabulary.errors import DistboostError
+
+Label = int | float | str | bool
+
+MAX_SIDE = 1024
+MAX_CLASSES = 1000
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class ImageSchema:
+    """What a model needs to know to turn new pictures into the pixels that it was trained on."""
+
+    shape: tuple[int, int]
+    white: float = 255.0
+    """The value in the training arrays that became 255: 1 for floats in 0..1, 65535 for 16-bit data."""
+    background: Literal["dark", "light"] | None = None
+    """The background that the training images shared, if they did."""
+    resized: bool = False
+    """Whether the training pictures were resized to `shape`."""
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    width: int
+    columns: tuple[str, ...] | None = None
+
+
+Schema = ImageSchema | TableSchema
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    x: np.ndarray
+    """uint8 (n, height, width) for images, finite float64 (n, columns) for a table."""
+    y: np.ndarray
+    """int32 (n,): indices into the data set's classes."""
+    weights: np.ndarray | None = None
+    """Positive float64 (n,); None where all rows weigh the same."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray | slice) -> "Split":
+        return Split(self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    train: Split
+    test: Split
+    """May be empty."""
+    classes: tuple[Label, ...]
+    """Sorted, and all of one type."""
+    schema: Schema
+    notes: tuple[str, ...] = ()
+    """What a reader decided for the user and must say, such as that a fifth was held out."""
+
+
+def check_limits(source: str, rows: int, shape: tuple[int, ...]) -> None:
+    """Refuse `rows` images of `shape` (height, width), or table rows of `shape` (columns,), past the stated limits."""
+    if rows > MAX_ROWS:
+        raise DistboostError(f"{source}: {rows:,} rows are past the limit of {MAX_ROWS:,}")
+    if len(shape) == 1 and shape[0] > MAX_COLUMNS:
+        raise DistboostError(f"{source}: {shape[0]:,} columns are past the limit of {MAX_COLUMNS:,}")
+    if len(shape) == 2 and max(shape) > MAX_SIDE:
+        raise DistboostError(
+            f"{source}: images of {shape[0]}x{shape[1]} are past the limit of {MAX_SIDE} pixels a side; "
+            "shrink them, for example with --size 64x64"
+        )
+
+
+def check_classes(source: str, count: int) -> None:
+    if count < 2:
+        raise DistboostError(f"{source}: the training labels have only one class; training needs two or more")
+    if count > MAX_CLASSES:
+        raise DistboostError(f"{source}: {count:,} different labels are past the limit of {MAX_CLASSES:,} classes")
+
+
+def hold_out(y: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+    """A mask of `fraction` of each class's rows, drawn from `seed`. Every class keeps a row outside the mask."""
+    # RandomState's stream is frozen across NumPy versions, so a resumed run holds out the same rows.
+    shuffled = np.random.RandomState(seed).permutation(len(y))
+    order = shuffled[np.argsort(y[shuffled], kind="stable")]
+    counts = np.bincount(y)
+    quota = np.diff(np.rint(np.cumsum(counts) * fraction), prepend=0).clip(max=counts - 1)
+    place = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
+    mask = np.zeros(len(y), bool)
+    mask[order] = place < np.repeat(quota, counts)
+    return mask
