@@ -1,0 +1,106 @@
+"""What `predict` reads: pictures, folders, arrays and tables, a batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, islice
+from pathlib import Path
+
+import numpy as np
+
+from distboost.data.conversion import converted, picture_batch
+from distboost.data.folders import picture_files
+from distboost.data.formats import check_table_options, locate, open_test
+from distboost.data.parts import Part, Progress, Request
+from distboost.data.pixels import oriented
+from distboost.data.sources import check_invert
+from distboost.vocabulary.dataset import ImageSchema, Schema
+from distboost.vocabulary.errors import DistboostError
+
+Batch = tuple[list[str], np.ndarray]
+
+
+def read_inputs(
+    paths: Iterable[str | Path],
+    schema: Schema,
+    *,
+    invert: bool = False,
+    label: str | None = None,
+    drop: Iterable[str] = (),
+    progress: Progress | None = None,
+) -> Iterator[Batch]:
+    """(names, rows ready for the model), in input order and constant memory. Every header is checked at the call.
+
+    A picture is named by its path, an array's row as `path[0]` onwards and a table's as `path:1` onwards.
+    """
+    check_invert(invert, schema)
+    request = Request(label, tuple(drop), schema=schema, labelled=False)
+    located = [locate(str(path)) for path in paths]
+    check_table_options(label, request.drop, [kind for _, kind in located], located[0][0] if located else "input")
+    inputs = [
+        path if kind in ("picture", "folder") else _as_rows(open_test(path, kind, request), schema)
+        for path, kind in located
+    ]
+    counts = [_count_pictures(item, schema) if isinstance(item, Path) else item.rows for item in inputs]
+    total = None if None in counts else sum(filter(None, counts))
+
+    def batches() -> Iterator[Batch]:
+        done = 0
+        for names, x in _batches(inputs, schema, invert):
+            yield names, x
+            done += len(x)
+            if progress:
+                progress(done, total)
+
+    return batches()
+
+
+def _batches(inputs: list[Path | Part], schema: Schema, invert: bool) -> Iterator[Batch]:
+    # Neighbouring pictures share a batch; each array or table stands alone.
+    for part, group in groupby(inputs, lambda item: item if isinstance(item, Part) else None):
+        if isinstance(part, Part):
+            yield from _rows(part, schema, invert)
+        elif isinstance(schema, ImageSchema):
+            files = (file for path in group if isinstance(path, Path) for file in _files(path))
+            yield from _pictures(files, replace(schema, resized=True), invert)
+
+
+def _rows(part: Part, schema: Schema, invert: bool) -> Iterator[Batch]:
+    first = 0
+    for x in converted(part, schema):
+        rows = range(first, first := first + len(x))
+        names = [f"{part.name}:{row + 1}" if part.columns else f"{part.name}[{row}]" for row in rows]
+        yield names, oriented(x, schema, invert, part.name) if isinstance(schema, ImageSchema) else x
+    if not first:
+        raise DistboostError(f"{part.name}: has no rows")
+
+
+def _pictures(files: Iterator[str], schema: ImageSchema, invert: bool) -> Iterator[Batch]:
+    from distboost.data.pictures import read_picture
+
+    while names := list(islice(files, picture_batch(schema))):
+        yield names, np.concatenate([oriented(read_picture(n, schema)[None], schema, invert, n) for n in names])
+
+
+def _files(path: Path) -> Iterable[str]:
+    return picture_files(path) if path.is_dir() else [str(path)]
+
+
+def _count_pictures(path: Path, schema: Schema) -> int:
+    if not isinstance(schema, ImageSchema):
+        raise DistboostError(f"{path}: this model was trained on a table, and takes no pictures or folders")
+    if not (count := sum(1 for _ in _files(path))):
+        raise DistboostError(f"{path}: holds no pictures")
+    return count
+
+
+def _as_rows(part: Part, schema: Schema) -> Part:
+    """An array that is one image or one row, as an array of one."""
+    shape = (part.rows or 0, *part.shape)
+    if isinstance(schema, ImageSchema):
+        height, width = schema.shape
+        single = shape in [(height * width,), (height, width), *((height, width, c) for c in (1, 3, 4) if c != width)]
+    else:
+        single = shape == (schema.width,)
+    if not single:
+        return part
+    return replace(part, rows=1, shape=shape, batches=lambda: [np.concatenate(list(part.batches()))[None]])
