@@ -116,11 +116,12 @@ def _clean_block(text: str, separator: str, header: Header) -> Block | None:
     features = [str(place) for place in header.features]
     label = [] if header.label is None else [str(header.label)]
     layout = pyarrow.csv.ReadOptions(column_names=list(map(str, range(len(header.names)))), block_size=len(content) + 1)
+    parse = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True)
     for kind in (pa.uint8(), pa.float64()) if header.pixels else (pa.float64(),):
         types = dict.fromkeys(features, kind) | dict.fromkeys(label, pa.string())
         convert = pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[])
         with suppress(pa.ArrowInvalid):
-            table = pyarrow.csv.read_csv(pa.BufferReader(content), layout, pyarrow.csv.ParseOptions(separator), convert)
+            table = pyarrow.csv.read_csv(pa.BufferReader(content), layout, parse, convert)
             x = np.array([column.to_numpy() for column in table.columns[: len(features)]]).T
             y = table[label[0]].to_pylist() if label else []
             odd = any(not value.strip() or value.startswith(' "') or "\n" in value for value in set(y))
