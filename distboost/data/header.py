@@ -38,7 +38,7 @@ def read_header(cells: Sequence[str], request: Request, source: str) -> Header:
     for place in named:
         exact.setdefault(names[place], []).append(place)
         folded.setdefault(names[place].casefold(), []).append(place)
-    found = f"the first row, which must name the columns, has {listed(names[place] for place in named)}"
+    found = f"the row taken for the header has {listed(names[place] for place in named)}"
 
     def find(name: str, needed: bool, advice: str = "") -> int | None:
         places = exact.get(tidy(name)) or folded.get(tidy(name).casefold(), [])
@@ -49,17 +49,17 @@ def read_header(cells: Sequence[str], request: Request, source: str) -> Header:
         return places[0] if places else None
 
     schema = request.schema
-    numeric = sum(bool(NUMBER.fullmatch(name)) for name in names)
-    if numeric > len(names) / 2 and len(exact) < len(named):
-        raise DistboostError(f"{source}: has no header; {found}")
+    by_name = schema.columns if isinstance(schema, TableSchema) else None
+    if not by_name and _is_data([names[place] for place in named], request.label or "label"):
+        raise DistboostError(f"{source}: needs a header, a row that names the columns; {found}")
     label = find(request.label or "label", request.labelled, " (choose the labels with --label COLUMN)")
     dropped = {find(name, schema is None, " for --drop") for name in request.drop}
     if request.labelled and label in dropped:
         raise DistboostError(f"{source}: --drop names the column of labels")
     free = [place for place in named if place != label and place not in dropped]
     shape = schema.shape if isinstance(schema, ImageSchema) else request.size
-    if isinstance(schema, TableSchema) and schema.columns:
-        wanted = [find(name, True, ", which the model needs") for name in schema.columns]
+    if by_name:
+        wanted = [find(name, True, ", which the model needs") for name in by_name]
     else:
         wanted = [find(names[place], True) for place in free]
     features = [place for place in wanted if place is not None]
@@ -71,6 +71,14 @@ def read_header(cells: Sequence[str], request: Request, source: str) -> Header:
     unused = [name or f"column {place + 1}, with no name" for place, name in enumerate(names) if place not in used]
     notes = (f"{source}: left out {listed(unused)}.",) if unused and schema is None else ()
     return Header(names, tuple(features), label if request.labelled else None, bool(shape), notes)
+
+
+def _is_data(names: list[str], label: str) -> bool:
+    """Whether a row is mostly numbers, unless they count the columns or stand beside the label's name."""
+    numbers = [float(name) for name in names if NUMBER.fullmatch(name)]
+    words = {name.casefold() for name in names if not NUMBER.fullmatch(name)}
+    counting = numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
+    return len(numbers) > len(words) and not counting and label.casefold() not in words
 
 
 def _pixel_columns(names: Sequence[str], free: list[int], shape: tuple[int, int], source: str, found: str) -> list[int]:

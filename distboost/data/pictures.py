@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from typing import IO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -52,7 +53,8 @@ def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def _decode(file: str, any_size: bool) -> np.ndarray:
     """Upright grey (h, w): uint8, or the file's own type where that is deeper."""
-    with reading(file, "a picture"), _opened(file) as image:
+    # Given a name, Pillow maps an uncompressed TIFF into memory, and garbles one that is to be turned.
+    with reading(file, "a picture"), open(file, "rb") as content, _opened(content, file) as image:  # noqa: PTH123
         if not any_size:
             check_limits(file, 1, image.size[::-1])
         if image.width * image.height > LARGE:
@@ -69,9 +71,9 @@ def _decode(file: str, any_size: bool) -> np.ndarray:
         return np.asarray(image if image.mode == "L" else image.convert("L"))
 
 
-def _opened(file: str) -> Image.Image:
+def _opened(content: IO[bytes], file: str) -> Image.Image:
     try:
-        return Image.open(file, formats=FORMATS)
+        return Image.open(content, formats=FORMATS)
     except UnidentifiedImageError as error:
         raise DistboostError(f"{file}: is damaged, or is not a PNG, JPEG, BMP, TIFF, GIF or WebP picture") from error
     except Image.DecompressionBombError as error:

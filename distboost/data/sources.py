@@ -89,7 +89,7 @@ def load_mnist() -> Dataset:
 
 
 def read_dataset(source: Source, progress: Progress | None = None) -> Dataset:
-    plan = plan_dataset(source, progress)
+    plan = plan_dataset(source, progress, resident=True)
     x = _allocate(plan.schema, [len(y) for y in plan.y], source.data)
     filled = [0, 0]
     for side, batch in plan.batches(progress):
@@ -119,7 +119,8 @@ def read_test(
     return Split(pixels.oriented(x, schema, invert, part.name) if isinstance(schema, ImageSchema) else x, y)
 
 
-def plan_dataset(source: Source, progress: Progress | None = None) -> Plan:
+def plan_dataset(source: Source, progress: Progress | None = None, resident: bool = False) -> Plan:
+    """Read headers and labels, and choose the rows. Data that is to be `resident` in memory must fit there."""
     path, kind = locate(source.data)
     other = None if source.test is None else locate(source.test)
     check_table_options(source.label, source.drop, [kind, other[1] if other else kind], source.data)
@@ -131,6 +132,9 @@ def plan_dataset(source: Source, progress: Progress | None = None) -> Plan:
     if (test or other) and source.holdout is not None:
         raise DistboostError(f"{source.data}: --holdout applies only where there is no test part and no --test")
     check_limits(part.name, part.rows, ())
+    if resident and max(shape := source.size or part.shape[:2], default=0) <= MAX_SIDE:  # ahead of any long pass
+        least = min(part.rows, source.limit or part.rows)
+        require_memory(least * math.prod(shape), f"{source.data}: holding {least:,} rows")
     classes = find_classes(_labels(part), part.name)
     y = encode(_labels(part), classes, part.name)
     schema = fit(part, source.size)

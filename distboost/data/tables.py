@@ -5,6 +5,7 @@ import io
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +22,7 @@ from distboost.data.pixels import batch_rows
 from distboost.vocabulary.errors import DistboostError
 
 BLOCK = 1 << 22  # characters
+TITLE_ROWS = 20
 SEPARATORS = ",\t;|"
 
 Block = tuple[np.ndarray, list]
@@ -28,13 +30,11 @@ Block = tuple[np.ndarray, list]
 
 
 def read_csv(path: Path, request: Request) -> Part:
-    with _text(path) as file:
-        cells, separator, _ = _first_row(file)
-    header = read_header(cells, request, str(path))
+    header, separator, above = _find_header(path, request)
 
     def blocks() -> Iterator[Block]:
         with reading(path, "a table"), _text(path) as file:
-            line = _first_row(file)[2]
+            line = sum(1 for _ in islice(file, above))
             while text := file.read(BLOCK) + file.readline():
                 while '"' in text and text.count('"') % 2 and (more := file.read(BLOCK) + file.readline()):
                     text += more  # never cut inside a quoted cell
@@ -97,17 +97,25 @@ def _text(path: Path) -> IO[str]:
     return io.TextIOWrapper(unpacked(path), encoding="utf-8-sig")
 
 
-def _first_row(file: IO[str]) -> tuple[list[str], str, int]:
-    """The cells of the first row that has any, their separator, and the number of lines read."""
+def _find_header(path: Path, request: Request) -> tuple[Header, str, int]:
+    """The first row that will do as the header, under any title; its separator; and the lines up to its end."""
+    refusals: list[tuple[int, DistboostError]] = []
     count = 0
-    while line := file.readline():
-        count += 1
-        while line.count('"') % 2 and (more := file.readline()):
-            line, count = line + more, count + 1
-        if line.strip(SEPARATORS + ' "\n'):
-            separator = max(SEPARATORS, key="".join(line.split('"')[::2]).count)
-            return next(csv.reader([line], delimiter=separator, skipinitialspace=True)), separator, count
-    return [], ",", count
+    with _text(path) as file:
+        while len(refusals) < TITLE_ROWS and (line := file.readline()):
+            while line.count('"') % 2 and len(line) < csv.field_size_limit() and (more := file.readline()):
+                line += more
+            count += line.count("\n") or 1
+            if line.strip(SEPARATORS + ' "\n'):
+                separator = max(SEPARATORS, key="".join(line.split('"')[::2]).count)
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                try:
+                    return read_header(cells, request, str(path)), separator, count
+                except DistboostError as error:
+                    refusals.append((sum(map(bool, cells)), error))
+    if not refusals:
+        raise DistboostError(f"{path}: has no rows")
+    raise max(refusals, key=lambda refusal: refusal[0])[1]  # the widest row is the likeliest header
 
 
 def _clean_block(text: str, separator: str, header: Header) -> Block | None:

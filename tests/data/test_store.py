@@ -1,0 +1,145 @@
+import os
+import shutil
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from distboost.data import cache, layout, pixels
+from distboost.data.sources import Source, read_dataset
+from distboost.data.store import fingerprint, integral_chunks, prepare
+
+
+@pytest.fixture
+def dataset(x, monkeypatch):
+    monkeypatch.setattr(pixels, "BATCH_BYTES", 10 * 2 * 7 * 6)  # ten rows a chunk
+    np.savez("a.npz", x_train=x / 255, y_train=np.repeat(["a", "b", "猫"], 10))
+    return read_dataset(Source("a.npz"))
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    calls, write = [], layout.write_store
+    monkeypatch.setattr(layout, "write_store", lambda *arguments: (calls.append(1), write(*arguments)))
+    return calls
+
+
+def check(dataset, store=None):
+    firsts, chunks = zip(*integral_chunks(dataset, store), strict=True)
+    expected = [dataset.train.x[:, :i, :j].sum((1, 2)) for i in range(7) for j in range(6)]
+    assert firsts == (0, 10, 20) and chunks[0].dtype == np.int16 and np.array_equal(np.hstack(chunks), expected)
+
+
+def entries():
+    return sorted(cache.cache_folder().glob("*.zarr"))
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def test_a_store_is_data_and_serves_its_integrals(dataset):
+    assert prepare(Source("a.npz"), Path("s")) == dataset.notes
+    again = read_dataset(Source("s"))
+    assert np.array_equal(again.train.x, dataset.train.x) and np.array_equal(again.test.y, dataset.test.y)
+    assert (again.classes, again.schema, fingerprint(again)) == (dataset.classes, dataset.schema, fingerprint(dataset))
+    check(again, Path("s"))
+    assert not entries()
+    check(read_dataset(Source("a.npz", seed=1)), Path("s"))
+    flip(Path("s/integrals_train/c/0/1"))
+    check(again, Path("s"))
+    assert len(entries()) == 2
+
+
+@pytest.mark.parametrize("harm", [flip, Path.unlink])
+def test_a_damaged_store_is_not_data(dataset, refused, harm):
+    prepare(Source("a.npz"), Path("s"))
+    harm(Path("s/x_train/c/1/0/0"))
+    refused(lambda: read_dataset(Source("s")), "damaged")
+
+
+def test_prepare_replaces_only_a_store(dataset, refused):
+    prepare(Source("a.npz"), Path("s"))
+    prepare(Source("s", limit=9), Path("s"))
+    assert len(read_dataset(Source("s")).train) == 9
+    Path("s/notes.txt").write_text("mine")
+    for path in ("s", "a.npz", "."):
+        refused(lambda path=path: prepare(Source("a.npz"), Path(path)), "left alone")
+    assert sorted(path.name for path in Path().iterdir()) == ["a.npz", "s"]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda entry: flip(entry / "integrals_train/c/0/1"),
+        lambda entry: (entry / "integrals_train/c/0/2").unlink(),
+        lambda entry: (entry / "integrals_train/c/0/0").write_bytes(b""),
+        lambda entry: (entry / "zarr.json").write_text("{"),
+        lambda entry: shutil.rmtree(entry / "integrals_train"),
+        lambda entry: entry.rename(entry.parent / "draft"),
+    ],
+)
+def test_the_cache_is_built_once_and_again_after_damage(dataset, builds, harm):
+    check(dataset)
+    check(replace(dataset))
+    assert len(builds) == 1
+    harm(*entries())
+    check(dataset)
+    check(dataset)
+    assert len(builds) == 2
+
+
+def test_two_at_once_build_one(dataset, builds):
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(check, [dataset, replace(dataset)]))
+    assert len(builds) == len(entries()) == 1
+
+
+def test_the_least_recently_used_goes(dataset, monkeypatch):
+    first, second, third = (replace(dataset, classes=("a", "b", name)) for name in "cde")
+    check(first)
+    monkeypatch.setattr(cache, "CACHE_BYTES", 4096 * sum(path.is_file() for path in entries()[0].rglob("*")) * 2)
+    check(second)
+    for entry in entries():
+        os.utime(entry, (1, 1))
+    check(first)
+    check(third)
+    assert {entry.name[:32] for entry in entries()} == {fingerprint(first), fingerprint(third)}
+
+
+def test_without_a_cache_they_are_computed(dataset, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "CACHE_BYTES", 100)
+        check(dataset)
+    assert not entries()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("a.npz").resolve()))
+    check(dataset)
+
+
+def test_the_fingerprint_sees_every_change(dataset):
+    train, test = dataset.train, dataset.test
+    changed = [
+        replace(dataset, train=replace(train, x=train.x.reshape(-1, 5, 6))),
+        replace(dataset, train=replace(train, y=train.y[::-1])),
+        replace(dataset, train=replace(train, weights=np.ones(len(train)))),
+        replace(dataset, test=replace(test, x=test.x ^ 1)),
+        replace(dataset, test=test.take(slice(0))),
+    ]
+    assert len(set(map(fingerprint, [dataset, *changed]))) == 6
+
+
+def test_prepare_streams(monkeypatch):
+    monkeypatch.setattr(pixels, "BATCH_BYTES", 1 << 18)
+    images = np.zeros((2000, 64, 64), np.uint8)
+    np.savez_compressed("a.npz", x_train=images, y_train=np.arange(2000) % 2)
+    prepare(Source("a.npz", limit=2, holdout=0), Path("s"))  # imports and compiles
+    tracemalloc.start()
+    prepare(Source("a.npz"), Path("s"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < images.nbytes / 2
