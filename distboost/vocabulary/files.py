@@ -30,3 +30,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))
+
+
+def check_not_input(out: Path, *inputs: str | Path) -> None:
+    """Refuse to write over a file that is being read. A run's folder stands for its model."""
+    for path in map(Path, inputs):
+        path = path / "model.json" if path.is_dir() else path
+        if out.exists() and path.exists() and out.samefile(path):
+            raise DistboostError(f"{out}: is also an input, which would be lost; write to another file")

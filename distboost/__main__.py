@@ -1,0 +1,3 @@
+from distboost.interfaces.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,38 @@
+"""The one temperature that turns scores into probabilities."""
+
+import numpy as np
+
+MOST_ROWS = 10_000
+STEPS_PER_DOUBLING = 16
+"""Temperatures come from a coarse grid, so that the last bit of `exp` on some machine cannot change the model."""
+HARDEST_ROWS = 0.01
+HARDEST_LOG_ODDS = 3.0
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    powers = np.exp(logits - logits.max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)
+
+
+def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None, trained_on: bool) -> float:
+    """The temperature of least log loss, with the labels softened by one row's worth of doubt.
+
+    Rows that the model was `trained_on` flatter it once it gets all of them right. Unseen rows resemble the hardest
+    of them, so those are given odds of at most exp(HARDEST_LOG_ODDS).
+    """
+    step = -(-len(y) // MOST_ROWS)
+    scores, y = scores[::step], y[::step]
+    weights = np.ones(len(y)) if weights is None else weights[::step]
+    own = scores[np.arange(len(y)), y]
+    doubt = 1 / (len(y) + 2)
+    target = weights @ ((1 - doubt) * own + doubt * scores.mean(1))
+    low, high = -20 * STEPS_PER_DOUBLING, 20 * STEPS_PER_DOUBLING
+    while high - low > 1:  # the expected score falls as the temperature rises, and meets the target at the optimum
+        middle = (low + high) // 2
+        expected = weights @ (softmax(scores / 2 ** (middle / STEPS_PER_DOUBLING)) * scores).sum(1)
+        low, high = (middle, high) if expected > target + 1e-9 * abs(target) else (low, middle)
+    temperature = 2 ** (high / STEPS_PER_DOUBLING)
+    if trained_on:
+        margins = own - np.where(np.arange(scores.shape[1]) == y[:, None], -np.inf, scores).max(1)
+        temperature = max(temperature, np.quantile(margins, HARDEST_ROWS, method="lower") / HARDEST_LOG_ODDS)
+    return float(f"{temperature:.4g}")

@@ -1,0 +1,1 @@
+"""Discrete AdaBoost on exact stumps, one booster for each class."""

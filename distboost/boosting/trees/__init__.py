@@ -1,0 +1,1 @@
+"""Small trees that one booster shares among all classes."""

@@ -1,0 +1,98 @@
+"""What each command does with its options. Each imports only what it needs."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from distboost.interfaces.terminal import Terminal, percent
+from distboost.vocabulary.errors import DistboostError
+from distboost.vocabulary.settings import Placement, Settings, flag, preset, usable_cores
+
+RUNS = Path("runs")
+
+
+def _given(options: Namespace, kind: type) -> dict[str, Any]:
+    """The options that the user gave, of those that the dataclass `kind` takes."""
+    return {f.name: value for f in fields(kind) if (value := getattr(options, f.name, None)) is not None}
+
+
+def train(options: Namespace) -> None:
+    terminal = Terminal()
+    placement = Placement(**_given(options, Placement), discover=not options.local)
+    with terminal.working("Starting"):
+        from distboost.data.sources import Source
+        from distboost.interfaces import runs
+    shared = {"time_limit": options.time_limit, "display": terminal}
+    if options.resume:
+        run = runs.resume(options.resume, placement, rounds=options.rounds, data=_resumed_source(options), **shared)
+    else:
+        settings = preset(options.preset or "classic", **_given(options, Settings))
+        run = runs.train(Source(**_given(options, Source)), settings, placement, out=options.out, under=RUNS, **shared)
+    terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
+    if run.metrics["test_error"] is not None:
+        _show_test(terminal, run.metrics, run.classifier.model.classes)
+    terminal.say(f"Wrote model.json, metrics.json, history.csv and report.html to {run.folder}")
+
+
+def _resumed_source(options: Namespace) -> Any:
+    """The run's own data, wherever it is now. A flag that would change the model is refused."""
+    from distboost.data.sources import Source
+    from distboost.interfaces.checkpoint import read_checkpoint
+    from distboost.interfaces.run_folder import spelled
+
+    saved = read_checkpoint(options.resume)
+    source, given = asdict(saved.source or Source()), _given(options, Settings)
+    own = source | asdict(saved.settings)
+    base = asdict(preset(options.preset)) | {k: own[k] for k in ("seed", "validation")} if options.preset else {}
+    wanted = asdict(Settings(**asdict(saved.settings) | base | given)) if options.preset else given
+    for name, value in (wanted | _given(options, Source)).items():
+        same = set(value) == set(own[name]) if name in ("kinds", "drop") else value == own[name]
+        if not same and name not in ("rounds", "data", "test"):
+            culprit = flag(name if getattr(options, name) is not None else "preset")
+            had = " ".join(spelled(name, own[name])) if own[name] not in (None, False, ()) else f"no {flag(name)}"
+            raise DistboostError(f"{options.resume}: {culprit} would change the model; the run has {had}")
+    return Source(**source | _given(options, Source)) if saved.source or options.data else None
+
+
+def _show_test(terminal: Terminal, result: dict[str, Any], classes: tuple[object, ...]) -> None:
+    rows = sum(map(sum, result["confusion"]))
+    terminal.say(
+        f"Total test error {percent(result['test_error'])} ({round(result['test_error'] * rows):,} of {rows:,})"
+    )
+    terminal.show_confusion(result["confusion"], classes)
+
+
+def evaluate(options: Namespace) -> None:
+    with Terminal(stderr=True).working(f"Scoring {options.data}") as progress:
+        from distboost.data.sources import Source
+        from distboost.interfaces import evaluation
+
+        classifier, source = evaluation.load_model(options.model), Source(**_given(options, Source))
+        result = asdict(evaluation.evaluate(classifier, source, invert=options.invert, progress=progress))
+    if options.json:
+        print(json.dumps(result))
+    else:
+        _show_test(Terminal(), result, classifier.model.classes)
+
+
+def predict(options: Namespace) -> None:
+    from distboost.interfaces.predictions import write_predictions
+
+    # Rows that go to the terminal are their own sign of progress.
+    display = Terminal(stderr=True, quiet=not options.out and Terminal().live)
+    with display.working("Predicting") as progress:
+        reading = {"invert": options.invert, "label": options.label, "drop": options.drop or (), "progress": progress}
+        write_predictions(options.model, options.inputs, options.out, usable_cores(), **reading)
+
+
+def prepare(options: Namespace) -> None:
+    terminal = Terminal()
+    with terminal.working(f"Writing {options.store}") as progress:
+        from distboost.data import store
+        from distboost.data.sources import Source
+
+        notes = store.prepare(Source(**_given(options, Source)), options.store, progress)
+    for line in (*notes, f"Wrote {options.store}"):
+        terminal.say(line)

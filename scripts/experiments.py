@@ -1,0 +1,8 @@
+"""The same command as `distboost experiments`."""
+
+import sys
+
+from distboost.interfaces.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["experiments", *sys.argv[1:]]))

@@ -1,0 +1,8 @@
+"""The same command as `distboost train`."""
+
+import sys
+
+from distboost.interfaces.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["train", *sys.argv[1:]]))
