@@ -14,6 +14,14 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return powers / powers.sum(1, keepdims=True)
 
 
+def probabilities(scores: np.ndarray, temperature: float) -> np.ndarray:
+    """The softmax. Where rounding would tie the highest score with an earlier one, it gets one bit more."""
+    result, winners = softmax(scores / temperature), scores.argmax(1)
+    tied = np.flatnonzero(result.argmax(1) != winners)
+    result[tied, winners[tied]] = np.nextafter(result[tied].max(1), 1)
+    return result
+
+
 def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None, trained_on: bool) -> float:
     """The temperature of least log loss, with the labels softened by one row's worth of doubt.
 
@@ -24,7 +32,7 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | Non
     scores, y = scores[::step], y[::step]
     weights = np.ones(len(y)) if weights is None else weights[::step]
     own = scores[np.arange(len(y)), y]
-    doubt = 1 / (len(y) + 2)
+    doubt = 1 / (max(len(y), weights.sum()) + 2)  # a weight of two is the row twice
     target = weights @ ((1 - doubt) * own + doubt * scores.mean(1))
     low, high = -20 * STEPS_PER_DOUBLING, 20 * STEPS_PER_DOUBLING
     while high - low > 1:  # the expected score falls as the temperature rises, and meets the target at the optimum
@@ -34,5 +42,6 @@ def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | Non
     temperature = 2 ** (high / STEPS_PER_DOUBLING)
     if trained_on:
         margins = own - np.where(np.arange(scores.shape[1]) == y[:, None], -np.inf, scores).max(1)
-        temperature = max(temperature, np.quantile(margins, HARDEST_ROWS, method="lower") / HARDEST_LOG_ODDS)
+        hardest = np.quantile(margins, HARDEST_ROWS, method="inverted_cdf", weights=weights)
+        temperature = max(temperature, hardest / HARDEST_LOG_ODDS)
     return float(f"{temperature:.4g}")

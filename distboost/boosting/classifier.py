@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from distboost.boosting.calibration import softmax
+from distboost.boosting.calibration import probabilities
 from distboost.boosting.crew import Crew
 from distboost.boosting.stumps.votes import StumpVotes
 from distboost.data.columns import to_columns
@@ -56,12 +56,15 @@ class Classifier:
         return self.score_rows(self._rows(x), threads)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(scores / self.model.temperature)
+        return probabilities(scores, self.model.temperature)
 
     def staged(self, x: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The scores and the probabilities after each round."""
-        for scores, share in self._votes.staged_scores(self._rows(x)):
-            yield scores, self.probabilities(scores * share)
+        return self.staged_rows(self._rows(x))
+
+    def staged_rows(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for scores, share in self._votes.staged_scores(rows):
+            yield scores, probabilities(scores, self.model.temperature / share)
 
     def score_rows(self, rows: np.ndarray, threads: int = 1) -> np.ndarray:
         """`scores` of rows that a reader has already put into the form of a `Split`."""
