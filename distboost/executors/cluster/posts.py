@@ -1,0 +1,122 @@
+"""The driver's hold on one actor: its call in flight, and its replacement when it dies or hangs."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import ray
+from ray.exceptions import RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from distboost.executors.cluster.seats import Seat
+from distboost.vocabulary.errors import DistboostError
+
+BATCH = 100
+"""The most choices in one call, which bounds the memory of a replay."""
+TICK_SECONDS = 0.25
+PULSE_SECONDS = 2.0
+"""An actor whose call takes longer is asked whether it is alive,"""
+HUNG_SECONDS = 10.0
+"""and has so long to answer,"""
+START_SECONDS = 60.0
+"""or so long if its process is yet to start."""
+NEWS_SECONDS = 15.0
+LIVES = 3
+"""An actor that is lost so often, with no work done in between, is given up."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What all posts of a run share."""
+
+    job: ray.ObjectRef
+    version: str
+    say: Callable[[str], None]
+
+
+@cache
+def _remote(kind: type) -> Any:
+    return ray.remote(max_concurrency=2, enable_task_events=False)(kind)
+
+
+class Post:
+    def __init__(self, name: str, kind: type, part: object, seat: Seat, brief: Brief) -> None:
+        self.name, self.seat, self.losses = f"{name} on {seat.node.name}", seat, 0
+        self._kind, self._part, self._brief = kind, part, brief
+        self._start()
+
+    def _start(self) -> None:
+        seat, brief = self.seat, self._brief
+        here = NodeAffinitySchedulingStrategy(seat.node.id, soft=False)
+        options = _remote(self._kind).options(num_cpus=seat.cpus, num_gpus=seat.gpus, scheduling_strategy=here)
+        self._actor, self._started = options.remote(), False
+        self.done = 0
+        """The choices that it has been sent."""
+        self.ask("load", brief.version, [brief.job], seat.threads, self._part)
+
+    def ask(self, method: str, *arguments: object) -> None:
+        self.method, self._pulse = method, None
+        self.call: ray.ObjectRef | None = getattr(self._actor, method).remote(*arguments)
+        self._asked = self._heard = self._reported = time.monotonic()
+
+    def feed(self, method: str, history: Sequence[np.ndarray], stop: int, *arguments: object) -> None:
+        """Call `method` with the choices before `stop` that the actor has not seen, or a batch of them."""
+        choices = np.array(history[self.done : min(stop, self.done + BATCH)])
+        self.done += len(choices)
+        self.ask(method, choices, *arguments)
+
+    def collect(self, answered: bool) -> Any:
+        """The call's result. None while it is still in flight, or if the actor was lost and is being replaced."""
+        if not answered:
+            return self._listen()
+        assert self.call
+        try:
+            result = ray.get(self.call)
+        except RayTaskError as error:
+            cause = error.cause
+            plain = isinstance(cause, DistboostError | ImportError)
+            raise DistboostError(f"{self.name}: {cause if plain else repr(cause)}") from error
+        except RayError:
+            return self._replace("died")
+        self.call, self._started = None, True
+        return result
+
+    def _listen(self) -> None:
+        now = time.monotonic()
+        if self._pulse and ray.wait([self._pulse], timeout=0)[0]:
+            self._pulse, self._heard, self._started = None, now, True
+        elif not self._pulse and now - self._heard > PULSE_SECONDS:
+            self._pulse, self._heard = self._actor.pulse.remote(), now
+        elif self._started and now - self._heard > HUNG_SECONDS:
+            return self._replace(f"has not answered for {HUNG_SECONDS:g} s")
+        elif now - self._heard > START_SECONDS:
+            raise DistboostError(
+                f"{self.name}: did not start within {START_SECONDS:g} s; see with `ray status` whether the node is "
+                "alive and its CPUs are free"
+            )
+        if now - self._reported > NEWS_SECONDS:
+            self._reported = now
+            self._brief.say(f"Waiting for {self.name} ({self.method}, {now - self._asked:.0f} s)")
+
+    def _replace(self, fate: str) -> None:
+        self.close()
+        self.losses += 1
+        if not any(node["Alive"] and node["NodeID"] == self.seat.node.id for node in ray.nodes()):
+            raise DistboostError(f"{self.name}: its node is lost")
+        if self.losses >= LIVES:
+            raise DistboostError(f"{self.name}: {fate}, {LIVES} times in a row; see whether the node is out of memory")
+        self._brief.say(f"The {self.name} {fate}; starting another")
+        self._start()
+
+    def close(self) -> None:
+        ray.kill(self._actor)
+
+
+def await_calls(posts: Iterable[Post], seconds: float) -> list[tuple[Post, bool]]:
+    """Wait at most so long for all calls in flight. Gives each busy post, and whether its call has ended."""
+    busy = {post.call: post for post in posts if post.call}
+    ended = set(ray.wait(list(busy), num_returns=len(busy), timeout=seconds)[0]) if busy else set()
+    return [(post, call in ended) for call, post in busy.items()]
