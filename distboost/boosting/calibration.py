@@ -2,7 +2,12 @@
 
 import numpy as np
 
+from distboost.boosting.stumps.optimism import unseen_scores
+from distboost.vocabulary.dataset import Split
+from distboost.vocabulary.model import Model
+
 MOST_ROWS = 10_000
+MOST_REPEATS = 1e9
 STEPS_PER_DOUBLING = 16
 """Temperatures come from a coarse grid, so that the last bit of `exp` on some machine cannot change the model."""
 HARDEST_ROWS = 0.01
@@ -22,17 +27,33 @@ def probabilities(scores: np.ndarray, temperature: float) -> np.ndarray:
     return result
 
 
+def calibrate(
+    model: Model, train: Split, scores: np.ndarray, rows: np.ndarray, trained_on: bool, filters: int
+) -> float:
+    """The temperature, from those `rows` of `train` and of its `scores`. `filters` were searched each round."""
+    counts = np.ones(len(rows)) if train.weights is None else train.weights[rows]
+    if (counts % 1).any() or counts.max() > MOST_REPEATS:  # only whole weights count as repeats of a row
+        counts = counts / counts.max()
+        counts /= counts.mean()
+    if len(rows) > MOST_ROWS:
+        chosen = np.sort(np.random.RandomState(0).permutation(len(rows))[:MOST_ROWS])
+        rows, counts = rows[chosen], counts[chosen] * (len(rows) / MOST_ROWS)
+    if not trained_on or model.forest:
+        return fit_temperature(scores[rows], train.y[rows], counts, trained_on)
+    x = train.x if len(rows) == len(train) else train.x[rows]
+    unseen = unseen_scores(model, x, train.y[rows], counts, getattr(model.schema, "width", filters))
+    return fit_temperature(unseen, train.y[rows], counts, trained_on=False)
+
+
 def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray | None, trained_on: bool) -> float:
     """The temperature of least log loss, with the labels softened by one row's worth of doubt.
 
     Rows that the model was `trained_on` flatter it once it gets all of them right. Unseen rows resemble the hardest
     of them, so those are given odds of at most exp(HARDEST_LOG_ODDS).
     """
-    step = -(-len(y) // MOST_ROWS)
-    scores, y = scores[::step], y[::step]
-    weights = np.ones(len(y)) if weights is None else weights[::step]
+    weights = np.ones(len(y)) if weights is None else weights
     own = scores[np.arange(len(y)), y]
-    doubt = 1 / (max(len(y), weights.sum()) + 2)  # a weight of two is the row twice
+    doubt = 1 / (weights.sum() + 2)
     target = weights @ ((1 - doubt) * own + doubt * scores.mean(1))
     low, high = -20 * STEPS_PER_DOUBLING, 20 * STEPS_PER_DOUBLING
     while high - low > 1:  # the expected score falls as the temperature rises, and meets the target at the optimum

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from distboost.boosting.calibration import fit_temperature
+from distboost.boosting.calibration import calibrate
 from distboost.boosting.classifier import Classifier
 from distboost.boosting.loop import boost
 from distboost.boosting.roles import Learner, Record, Team
 from distboost.boosting.stumps.features import Stored
 from distboost.boosting.stumps.learner import StumpLearner
-from distboost.vocabulary.dataset import Dataset, ImageSchema, Split, hold_out
+from distboost.vocabulary.dataset import Dataset, ImageSchema, hold_out
 from distboost.vocabulary.errors import DistboostError
 from distboost.vocabulary.filters import fitting_kinds
 from distboost.vocabulary.model import Model, grid_of
@@ -130,7 +130,6 @@ class Training:
         scores = classifier.score_rows(train.x, threads)
         trained_on = not len(self.validation)
         rows = self._rows if trained_on else np.setdiff1d(np.arange(len(train)), self._rows)
-        sample = Split(scores, train.y, train.weights).take(rows)
-        temperature = fit_temperature(sample.x, sample.y, sample.weights, trained_on)
+        temperature = calibrate(classifier.model, train, scores, rows, trained_on, self.settings.filters)
         classifier.model = replace(classifier.model, temperature=temperature)
         return classifier, float(np.mean((scores.argmax(1) != train.y)[self._rows]))

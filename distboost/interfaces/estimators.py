@@ -8,8 +8,8 @@ from numbers import Integral
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self
 
+import joblib
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -19,7 +19,6 @@ from distboost.boosting.classifier import Classifier
 from distboost.boosting.training import Training, check_settings
 from distboost.data.columns import to_columns
 from distboost.data.pixels import fit_schema, to_pixels
-from distboost.data.store import fingerprint
 from distboost.executors.teams import find_cluster, start_team
 from distboost.interfaces.importance import importances
 from distboost.vocabulary.dataset import Dataset, ImageSchema, Schema, Split, TableSchema, check_classes, check_limits
@@ -32,7 +31,7 @@ log = logging.getLogger("distboost")
 class Past(NamedTuple):
     """What a warm start replays, and what it must be replayed on."""
 
-    fingerprint: str
+    checksum: str
     settings: Settings
     history: np.ndarray
 
@@ -47,8 +46,8 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         settings, placement = self._settings(past), self._placement()
         dataset, classes = self._dataset(X, y, sample_weight)
         check_settings(dataset, settings, placement.device, "X")
-        mark = fingerprint(dataset)
-        if past and (mark, replace(settings, rounds=1)) != (past.fingerprint, replace(past.settings, rounds=1)):
+        mark = _checksum(dataset)
+        if past and (mark, replace(settings, rounds=1)) != (past.checksum, replace(past.settings, rounds=1)):
             raise DistboostError("warm_start needs the data and the parameters of the last fit, but for n_estimators")
         if past and settings.rounds < len(past.history):
             raise DistboostError(f"warm_start needs n_estimators of {len(past.history)} or more, not {settings.rounds}")
@@ -144,7 +143,7 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         return Placement(workers=self.workers, threads=threads, address=self.address, device=self.device)
 
     def _threads(self) -> int:
-        return int(effective_n_jobs(self.n_jobs))
+        return int(joblib.effective_n_jobs(self.n_jobs))
 
     def _dataset(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, np.ndarray]:
         if y is None:
@@ -278,6 +277,15 @@ class HaarBoostClassifier(BoostClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.input_tags.positive_only = True
         return tags
+
+
+def _checksum(dataset: Dataset) -> str:
+    """Sums by row and by column notice other data, in a fraction of the time that a hash of every cell takes."""
+    train = dataset.train
+    cells = train.x.reshape(len(train), -1)
+    kind = np.uint32 if cells.dtype == np.uint8 else np.uint64
+    cells = cells if kind is np.uint32 else cells.view(kind)
+    return joblib.hash((cells.sum(0, kind), cells.sum(1, kind), train.y, train.weights, dataset.classes))
 
 
 def _decisions(scores: np.ndarray) -> np.ndarray:

@@ -54,6 +54,17 @@ class Filters:
         return math.copysign(self.feature(entries).reach() + 1, cut) if math.isinf(cut) else cut
 
 
+def _sorting(values: np.ndarray) -> np.ndarray:
+    """`values.argsort()`, which is several times quicker on a sparse column with its zeros set aside."""
+    zero = values == 0
+    if np.count_nonzero(zero) < len(values) // 4:
+        return values.argsort()
+    rest = (~zero).nonzero()[0]
+    others = values[rest]
+    rest, below = rest[others.argsort()], np.count_nonzero(others < 0)
+    return np.concatenate([rest[:below], zero.nonzero()[0], rest[below:]])
+
+
 class Columns:
     """Every column each round. The table holds ranks, so values are compared once, as float64."""
 
@@ -70,7 +81,7 @@ class Columns:
         for first in range(0, self.entries, 8):  # a cache line of each row at a time
             columns = np.ascontiguousarray(x[order.rows, first : first + 8].T)
             for values, ranks in zip(columns, table[first:], strict=False):
-                count, offset = rank_column(values, values.argsort(), ranks, thresholds)
+                count, offset = rank_column(values, _sorting(values), ranks, thresholds)
                 self._scales.append((thresholds[:count].copy(), offset))
         return table
 

@@ -9,10 +9,12 @@ import numpy as np
 from distboost.boosting.crew import Crew
 from distboost.boosting.roles import NUMBER, Boosters, Job, Query, Record, Search, Worker, reduce
 from distboost.boosting.stumps.booster import DRIFT, StumpBoosters
+from distboost.boosting.stumps.column_worker import ColumnWorker, Walks
 from distboost.boosting.stumps.features import Columns, Filters, Stored
 from distboost.boosting.stumps.rows import ERROR, FEATURE, NOTHING, TOTAL, Rows, sort_by_class
 from distboost.boosting.stumps.worker import StumpWorker
 from distboost.data.memory import require_memory
+from distboost.kernels.scan import plan_walks
 from distboost.vocabulary.dataset import Dataset, ImageSchema, Label, Split
 from distboost.vocabulary.errors import DistboostError
 from distboost.vocabulary.fixed_point import GRAIN, LIGHTEST, UNIT
@@ -35,6 +37,8 @@ class StumpJob:
     labels: range
     """The class of each booster."""
     one_sided: bool
+    walks: Walks | None = None
+    """A table's sorted columns."""
 
     @property
     def booster_count(self) -> int:
@@ -46,6 +50,8 @@ class StumpJob:
     def worker(self, crew: Crew, device: str = "cpu", beside: Boosters | None = None) -> Worker:
         if not isinstance(beside, StumpBoosters):
             beside = StumpBoosters(range(self.booster_count), self.labels, self.train, self.weights, (), crew)
+        if self.walks:
+            return ColumnWorker(self.train, self.walks, beside, crew)
         return StumpWorker(self.train, self.starts, self.one_sided, beside, crew)
 
 
@@ -63,7 +69,7 @@ class StumpLearner:
         else:
             self._family = family = Columns(schema.width, len(rows))  # type: ignore[assignment]
         order = sort_by_class(train.y, rows, len(dataset.classes))
-        per_row = family.entries * (np.dtype(family.dtype).itemsize + 8 * isinstance(family, Columns)) + 20 * len(
+        per_row = family.entries * (np.dtype(family.dtype).itemsize + 12 * isinstance(family, Columns)) + 20 * len(
             labels
         )
         require_memory(per_row * (len(order.rows) + sum(map(len, held_out))), "training on this data")
@@ -73,7 +79,8 @@ class StumpLearner:
         weights = np.where(order.labels < 0, 0, np.maximum(weights * (UNIT / math.fsum(weights)), LIGHTEST))
         sorted_rows = Rows(family.train_table(train.x, order), order.labels, len(rows))
         parts = tuple(Rows.in_order(family.held_out_table(part.x), part.y) for part in held_out)
-        self.job: Job = StumpJob(sorted_rows, order.starts, weights, parts, labels, settings.one_sided)
+        walks = plan_walks(sorted_rows.table) if isinstance(family, Columns) else None
+        self.job: Job = StumpJob(sorted_rows, order.starts, weights, parts, labels, settings.one_sided, walks)
 
     def choose(self, number: int, search: Search) -> np.ndarray:
         candidates = self._family.candidates(number)

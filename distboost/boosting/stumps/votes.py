@@ -45,7 +45,7 @@ class StumpVotes:
         table = self._table(x)
         sums = np.zeros((len(self._bounds), table.shape[1]))
         add_votes(table, self._features, self._cuts, self._weights, self._bounds, sums)
-        return self._by_class(sums[:, : len(x)])
+        return self.by_class(sums[:, : len(x)])
 
     def staged_scores(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         table = self._table(x)
@@ -59,7 +59,7 @@ class StumpVotes:
             add_votes(table, self._features, self._cuts, self._weights, window, sums)
             partial = (window[:, 1] < self._bounds[:, 1]) & (votes > 0)
             shares = np.where(partial, votes, 1)
-            yield self._by_class(sums[:, : len(x)] / shares[:, None]), float(shares.mean())
+            yield self.by_class(sums[:, : len(x)] / shares[:, None]), float(shares.mean())
 
     def _table(self, x: np.ndarray) -> np.ndarray:
         if self._columns is None:
@@ -69,5 +69,5 @@ class StumpVotes:
         return table
 
     @staticmethod
-    def _by_class(sums: np.ndarray) -> np.ndarray:
+    def by_class(sums: np.ndarray) -> np.ndarray:
         return np.column_stack([-sums[0], sums[0]]) if len(sums) == 1 else sums.T
