@@ -8,9 +8,11 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from distboost.boosting.classifier import Classifier
+from distboost.boosting.stumps.gpu import require_room
+from distboost.boosting.stumps.learner import StumpJob
 from distboost.boosting.training import Training, check_settings
 from distboost.data.sources import Source, read_dataset
 from distboost.data.store import fingerprint, integral_chunks
@@ -19,6 +21,7 @@ from distboost.interfaces import run_folder
 from distboost.interfaces.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from distboost.interfaces.display import Display
 from distboost.interfaces.evaluation import compare
+from distboost.kernels.cuda import require_gpu
 from distboost.vocabulary.dataset import Dataset
 from distboost.vocabulary.errors import DistboostError
 from distboost.vocabulary.settings import Placement, Settings
@@ -122,6 +125,8 @@ class Trainer:
         if expected and fingerprint(self.dataset) != expected:
             raise DistboostError(f"{name}: has changed since this run began, so the run cannot be resumed on it")
         check_settings(self.dataset, settings, self._placement.device, name)
+        if local_gpu := self._placement.device == "cuda" and not self._address:
+            self._display.say(f"GPU: {require_gpu()}")
         for note in self.dataset.notes:
             self._display.say(note)
         sizes = len(self.dataset.train), len(self.dataset.test), "x".join(map(str, self.dataset.train.x.shape[1:]))
@@ -130,6 +135,8 @@ class Trainer:
         )
         with self._display.working("Preparing the data (a first run compiles its kernels too)"):
             self._training = Training(self.dataset, settings, stored)
+            if local_gpu:
+                require_room(cast(StumpJob, self._training.learner.job), settings.filters, self._placement.workers or 1)
 
     def run(self, start: Checkpoint, folder: Path | None) -> Run:
         training, display = self._training, self._display

@@ -11,6 +11,7 @@ from distboost.boosting.roles import NUMBER, Boosters, Job, Query, Record, Searc
 from distboost.boosting.stumps.booster import DRIFT, StumpBoosters
 from distboost.boosting.stumps.column_worker import ColumnWorker, Walks
 from distboost.boosting.stumps.features import Columns, Filters, Stored
+from distboost.boosting.stumps.gpu import GpuWorker
 from distboost.boosting.stumps.rows import ERROR, FEATURE, NOTHING, TOTAL, Rows, sort_by_class
 from distboost.boosting.stumps.worker import StumpWorker
 from distboost.data.memory import require_memory
@@ -48,6 +49,8 @@ class StumpJob:
         return StumpBoosters(which, self.labels, self.train, self.weights, (self.train, *self.held_out), crew)
 
     def worker(self, crew: Crew, device: str = "cpu", beside: Boosters | None = None) -> Worker:
+        if device == "cuda":
+            return GpuWorker(self)
         if not isinstance(beside, StumpBoosters):
             beside = StumpBoosters(range(self.booster_count), self.labels, self.train, self.weights, (), crew)
         if self.walks:
