@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from distboost.interfaces.estimators import StumpBoostClassifier as StumpBoostClassifier
     from distboost.interfaces.evaluation import evaluate as evaluate
     from distboost.interfaces.evaluation import load_model as load_model
+    from distboost.interfaces.experiments.sets import make_bars as make_bars
+    from distboost.interfaces.experiments.sets import make_disc as make_disc
+    from distboost.interfaces.experiments.sets import make_rings as make_rings
+    from distboost.interfaces.experiments.sets import make_square as make_square
+    from distboost.interfaces.experiments.sets import with_distance as with_distance
     from distboost.interfaces.runs import resume as resume
     from distboost.interfaces.runs import train as train
     from distboost.vocabulary.errors import DistboostError as DistboostError
@@ -29,6 +34,7 @@ _HOMES = {
     "data.store": ["prepare"],
     "interfaces.estimators": ["HaarBoostClassifier", "StumpBoostClassifier"],
     "interfaces.evaluation": ["evaluate", "load_model"],
+    "interfaces.experiments.sets": ["make_bars", "make_disc", "make_rings", "make_square", "with_distance"],
     "interfaces.runs": ["resume", "train"],
     "vocabulary.errors": ["DistboostError"],
     "vocabulary.settings": ["Placement", "Settings", "preset"],

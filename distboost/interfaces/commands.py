@@ -96,3 +96,26 @@ def prepare(options: Namespace) -> None:
         notes = store.prepare(Source(**_given(options, Source)), options.store, progress)
     for line in (*notes, f"Wrote {options.store}"):
         terminal.say(line)
+
+
+def explain(options: Namespace) -> None:
+    terminal = Terminal()
+    with terminal.working(f"Explaining {options.image}"):
+        from distboost.interfaces.explain import explain
+
+        label, probability = explain(options.model, options.image, options.out, options.invert)
+    terminal.say(f"{options.image}: {label}, with probability {probability:.1%}. Wrote {options.out}")
+
+
+def report(options: Namespace) -> None:
+    from distboost.interfaces.report.page import write_report
+
+    Terminal().say(f"Wrote {write_report(options.run)}")
+
+
+def experiments(options: Namespace) -> None:
+    terminal = Terminal()
+    with terminal.working("Starting"):
+        from distboost.interfaces.experiments.command import run_experiments
+    folder = run_experiments(options.out, RUNS, options.rounds, options.seed, options.digit, terminal)
+    terminal.say(f"Wrote report.html, experiments.json, test_error.svg and frames/ to {folder}")

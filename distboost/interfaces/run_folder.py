@@ -23,9 +23,9 @@ from distboost.vocabulary.settings import PRESETS, Settings, flag, preset
 LOCK = ".lock"
 
 
-def check_unused(folder: Path) -> None:
+def check_unused(folder: Path, advice: str = ", or --resume the run") -> None:
     if folder.exists() and (not folder.is_dir() or any(path.name != LOCK for path in folder.iterdir())):
-        raise DistboostError(f"{folder}: already exists and is not empty; choose another --out, or --resume the run")
+        raise DistboostError(f"{folder}: already exists and is not empty; choose another --out{advice}")
 
 
 def new_folder(parent: Path) -> Path:

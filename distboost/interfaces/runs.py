@@ -21,6 +21,8 @@ from distboost.interfaces import run_folder
 from distboost.interfaces.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from distboost.interfaces.display import Display
 from distboost.interfaces.evaluation import compare
+from distboost.interfaces.report.exhibits import gather
+from distboost.interfaces.report.page import write_report
 from distboost.kernels.cuda import require_gpu
 from distboost.vocabulary.dataset import Dataset
 from distboost.vocabulary.errors import DistboostError
@@ -203,4 +205,5 @@ class Trainer:
             classifier.save(folder / "model.json")
             run_folder.write_history(training, rounds, folder)
             run_folder.write_metrics(metrics, folder)
+            write_report(folder, gather(training, classifier, scores, threads))
         return Run(classifier, metrics, folder)

@@ -1,0 +1,1 @@
+"""The five experiments with axis stumps. docs/experiments.md describes them."""

@@ -1,0 +1,1 @@
+"""A run's summary page: what it needs of the data, and the page itself."""
