@@ -122,6 +122,10 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         estimator._describe_input(schema)
         return estimator
 
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        for name in parameters.keys() - {"self"}:
+            setattr(self, name, parameters[name])
+
     def _warm_past(self) -> Past | None:
         if not (self.warm_start and hasattr(self, "classifier_")):
             return None
@@ -199,7 +203,7 @@ class StumpBoostClassifier(BoostClassifier):
         workers: int | None = None,
         device: str = Placement.device,
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        self._keep(locals())
 
     def _read_training(self, X: Any) -> tuple[np.ndarray, Schema]:
         x = self._read(X, reset=True)
@@ -250,7 +254,7 @@ class HaarBoostClassifier(BoostClassifier):
         workers: int | None = None,
         device: str = Placement.device,
     ) -> None:
-        vars(self).update((name, value) for name, value in locals().items() if name != "self")
+        self._keep(locals())
 
     def _read_training(self, X: Any) -> tuple[np.ndarray, Schema]:
         x, shape = self._as_array(X), self.image_shape

@@ -90,7 +90,7 @@ def _draw(image: np.ndarray, pro: np.ndarray, contra: np.ndarray, names: list[st
         if min(image.shape) > 1 and image.min() < image.max():
             panel.contour(image, [(int(image.min()) + int(image.max())) / 2], colors="black", linewidths=0.8)
     share = pro.sum() / (pro.sum() + contra.sum() or 1)
-    titles = "As the model sees it", f"For: {share:.0%} of the votes", f"Against: {1 - share:.0%}", "For less against"
+    titles = "As the model sees it", f"For: {share:.0%} of the votes", f"Against: {1 - share:.0%}", "For minus against"
     for panel, title in zip(panels, titles, strict=True):
         panel.set(xticks=[], yticks=[])
         panel.set_title(title, size=11)

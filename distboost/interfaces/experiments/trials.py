@@ -1,6 +1,6 @@
 """Training on each set, and what came of it round by round."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,12 @@ from distboost.data.sources import load_mnist
 from distboost.interfaces.estimators import StumpBoostClassifier
 from distboost.interfaces.experiments.sets import Points, make_bars, make_disc, make_rings, make_square, with_distance
 
-PLANES = {"square": make_square, "square and bars": make_bars, "disc": make_disc, "disc and ring": make_rings}
+PLANES: dict[str, Callable[..., Points]] = {
+    "square": make_square,
+    "square and bars": make_bars,
+    "disc": make_disc,
+    "disc and ring": make_rings,
+}
 MNIST_ROWS = 5000
 
 
