@@ -96,7 +96,8 @@ class Training:
             slowest, last = max(now - last, 0.9 * slowest), now
             if done <= len(saved):
                 self.replay_seconds = now - start
-            in_time = done < max(len(saved), 1) or now - start + 2 * slowest < time_limit
+            backlog = (done - len(self.records)) * (now - start) / max(done, 1)  # what lagging boosters may yet take
+            in_time = done < max(len(saved), 1) or now - start + 2 * slowest + backlog < time_limit
             return done < self.settings.rounds and in_time
 
         for record in boost(self.learner, team, self.history, saved, go_on):

@@ -3,7 +3,7 @@
 import math
 import shlex
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from os import PathLike
@@ -142,14 +142,14 @@ class Trainer:
 
     def run(self, start: Checkpoint, folder: Path | None) -> Run:
         training, display = self._training, self._display
-        due = 0.0
+        due, kept = 0.0, len(start.history) or None
 
         def save(now: bool = True) -> None:
-            nonlocal due
+            nonlocal due, kept
             if folder and (now or time.monotonic() > due):
                 history = max(training.history, start.history, key=len)
                 write_checkpoint(replace(start, history=history, seconds=start.seconds + training.seconds), folder)
-                due = time.monotonic() + CHECKPOINT_SECONDS
+                due, kept = time.monotonic() + CHECKPOINT_SECONDS, len(history)
 
         with ExitStack() as stack:
             with display.working("Starting the workers (a first run compiles their kernels)"):
@@ -168,12 +168,11 @@ class Trainer:
                     facts = {"executor": team.executor, "workers": team.workers, "startup_seconds": startup_seconds}
                     return self._finish(start, facts, folder)
             except (KeyboardInterrupt, DistboostError):
-                if folder:
+                with suppress(DistboostError):  # on a full disk, the last checkpoint stands
                     save()
-                    done = max(len(training.history), len(start.history))
-                    display.say(
-                        f"Saved {done} rounds. To carry on: distboost train --resume {shlex.quote(str(folder))}"
-                    )
+                if kept is not None:
+                    command = shlex.join(["distboost", "train", "--resume", str(folder)])
+                    display.say(f"Saved {kept} rounds. To carry on: {command}")
                 raise
 
     def _finish(self, start: Checkpoint, facts: dict[str, Any], folder: Path | None) -> Run:
