@@ -1,1 +1,1 @@
-"""The Ray executor. Importing any of these modules imports Ray."""
+"""The Ray executor."""

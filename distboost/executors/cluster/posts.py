@@ -28,6 +28,10 @@ LIVES = 3
 """An actor that is lost so often, with no work done in between, is given up."""
 
 
+class Lost(DistboostError):
+    """An actor is gone for good, through no fault in how its node was set up."""
+
+
 @dataclass(frozen=True)
 class Brief:
     """What all posts of a run share."""
@@ -39,7 +43,7 @@ class Brief:
 
 @cache
 def _remote(kind: type) -> Any:
-    return ray.remote(max_concurrency=2, enable_task_events=False)(kind)
+    return ray.remote(kind)
 
 
 class Post:
@@ -51,8 +55,9 @@ class Post:
     def _start(self) -> None:
         seat, brief = self.seat, self._brief
         here = NodeAffinitySchedulingStrategy(seat.node.id, soft=False)
-        options = _remote(self._kind).options(num_cpus=seat.cpus, num_gpus=seat.gpus, scheduling_strategy=here)
-        self._actor, self._started = options.remote(), False
+        place = {"num_cpus": seat.cpus, "num_gpus": seat.gpus, "scheduling_strategy": here}
+        self._actor = _remote(self._kind).options(max_concurrency=2, enable_task_events=False, **place).remote()
+        self._started = False
         self.done = 0
         """The choices that it has been sent."""
         self.ask("load", brief.version, [brief.job], seat.threads, self._part)
@@ -93,7 +98,7 @@ class Post:
         elif self._started and now - self._heard > HUNG_SECONDS:
             return self._replace(f"has not answered for {HUNG_SECONDS:g} s")
         elif now - self._heard > START_SECONDS:
-            raise DistboostError(
+            raise Lost(
                 f"{self.name}: did not start within {START_SECONDS:g} s; see with `ray status` whether the node is "
                 "alive and its CPUs are free"
             )
@@ -105,9 +110,9 @@ class Post:
         self.close()
         self.losses += 1
         if not any(node["Alive"] and node["NodeID"] == self.seat.node.id for node in ray.nodes()):
-            raise DistboostError(f"{self.name}: its node is lost")
+            raise Lost(f"{self.name}: its node is lost")
         if self.losses >= LIVES:
-            raise DistboostError(f"{self.name}: {fate}, {LIVES} times in a row; see whether the node is out of memory")
+            raise Lost(f"{self.name}: {fate}, {LIVES} times in a row; see whether the node is out of memory")
         self._brief.say(f"The {self.name} {fate}; starting another")
         self._start()
 

@@ -7,13 +7,14 @@ from contextlib import ExitStack
 import numpy as np
 import ray
 
+from distboost.boosting.crew import Crew
 from distboost.boosting.roles import Learner, Query, Record
 from distboost.data.memory import require_memory
 from distboost.executors.cluster.actors import installed_version
 from distboost.executors.cluster.boosters import BoosterPosts
 from distboost.executors.cluster.connection import connected
 from distboost.executors.cluster.nodes import await_free_nodes, check_store
-from distboost.executors.cluster.posts import TICK_SECONDS, Brief, Post, await_calls
+from distboost.executors.cluster.posts import TICK_SECONDS, Brief, Post
 from distboost.executors.cluster.seats import Node, Seat, plan_seats
 from distboost.executors.cluster.workers import WorkerPosts
 from distboost.vocabulary.errors import DistboostError
@@ -43,6 +44,8 @@ class RayTeam:
 
             self._workers = WorkerPosts(seats, size, placement, address, brief)
             stack.callback(_close, self._workers.posts)
+            if learner.job.booster_count > 1:  # compile their kernels once, into this node's cache
+                learner.job.boosters(range(1), Crew(1))
             threads = placement.threads or home.cpus or placement.local_threads()
             self._boosters = BoosterPosts(learner.job.booster_count, home, threads, brief)
             stack.callback(_close, self._boosters.posts)
@@ -52,17 +55,16 @@ class RayTeam:
                 f"{_several(len({seat.node for seat in seats}), 'node')}, and "
                 f"{_several(len(self._boosters.posts), 'booster actor')}"
             )
-            while starting := await_calls(self._workers.posts + self._boosters.posts, TICK_SECONDS):
-                for post, answered in starting:
-                    post.collect(answered)
+            while any(post.call for post in self._workers.posts + self._boosters.posts):
+                self._workers.tend((), TICK_SECONDS)
+                list(self._boosters.tend((), TICK_SECONDS))
             self._stack, self._tended = stack.pop_all(), 0.0
-
-    @property
-    def workers(self) -> int:
-        return len(self._workers.posts)
+            self.workers = len(seats)
 
     def search(self, history: Sequence[np.ndarray], query: Query) -> list[np.ndarray]:
-        return self._workers.search(history, query)
+        replies = self._workers.search(history, query)
+        self.workers = len(self._workers.posts)
+        return replies
 
     def records(self, history: Sequence[np.ndarray], wait: bool) -> Iterator[Record]:
         workers, boosters = self._workers, self._boosters

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -10,13 +11,15 @@ from distboost.boosting.roles import Query
 from distboost.executors.addresses import ANSWER_SECONDS, silence_of
 from distboost.executors.cluster import actors
 from distboost.executors.cluster.nodes import check_store, living_nodes
-from distboost.executors.cluster.posts import BATCH, TICK_SECONDS, Brief, Post, await_calls
+from distboost.executors.cluster.posts import BATCH, TICK_SECONDS, Brief, Lost, Post, await_calls
 from distboost.executors.cluster.seats import Seat, plan_seats
 from distboost.vocabulary.errors import DistboostError
 from distboost.vocabulary.settings import Placement
 
 NEAR = 8
 """A worker that is more rounds behind catches up by itself, while the others search."""
+REHEARSED = 16
+"""A new worker first searches so many candidates for nothing, so that nobody waits while it compiles."""
 SURVEY_SECONDS = 2.0
 
 
@@ -65,10 +68,10 @@ class WorkerPosts:
             self._survey()
         for post, answered in await_calls([post for post in self.posts if post not in but], seconds):
             self._collect(post, answered)
-            if post.method == "load":
+            if post.method == "load" and not post.call and self._rehearsal:
                 self._newcomers.add(post)
-                if not post.call and self._rehearsal:  # compile the search now, not while the others wait
-                    post.feed("search", [], 0, self._rehearsal.shards([1] * len(self.posts))[0])
+                few = replace(self._rehearsal, candidates=self._rehearsal.candidates[:REHEARSED])
+                post.feed("search", [], 0, few)
         for post in self.posts:
             if not post.call and len(history) - post.done > NEAR:
                 post.feed("replay", history, len(history))
@@ -77,6 +80,8 @@ class WorkerPosts:
         try:
             return post.collect(answered)
         except DistboostError as error:
+            if not self._rehearsal and not isinstance(error, Lost):  # before the run, an unfit node is worth mending
+                raise
             self.posts.remove(post)
             self._barred.add(post.seat.node.id)
             post.close()

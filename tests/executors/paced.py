@@ -1,0 +1,32 @@
+"""The distboost command, slowed down so that a test can disturb it. SIGUSR1 ends the run 30 rounds later."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+
+from distboost.executors.cluster import posts
+from distboost.interfaces import cli, runs, terminal
+
+watching = terminal.Terminal.watching
+
+
+@contextmanager
+def paced(self, training, time_limit):
+    def end_soon(*_):
+        training.settings = replace(training.settings, rounds=max(len(training.history), training.replayed) + 30)
+
+    def show():
+        time.sleep(0.01 * (len(training.records) > training.replayed))
+        draw()
+
+    signal.signal(signal.SIGUSR1, end_soon)
+    with watching(self, training, time_limit) as draw:
+        yield show
+
+
+terminal.Terminal.watching, terminal.LINE_SECONDS, runs.CHECKPOINT_SECONDS = paced, 0.1, 0.1
+posts.PULSE_SECONDS, posts.HUNG_SECONDS = 0.5, float(os.environ.get("HUNG_SECONDS", posts.HUNG_SECONDS))
+sys.exit(cli.main())

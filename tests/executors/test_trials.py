@@ -1,0 +1,94 @@
+"""Slow trials, for `make test-cluster`. Run with -s to see their figures."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from executors.processes import ENDLESS, Cluster, Process, assert_undisturbed, metrics_of
+
+from distboost.interfaces.checkpoint import read_checkpoint
+
+pytestmark = pytest.mark.cluster
+
+FILTERS = ("--filters", 40)
+NEW_ROUND = "s left"
+
+
+def host(cluster):
+    """Network and mounts of its own, with no route out. Gives its process and the prefix that runs a command there."""
+    script = "ip link set lo up && echo up && exec sleep infinity"
+    holder = cluster.enter_context(Process("unshare", "--net", "--mount", "sh", "-c", script))
+    holder.expect("^up")
+    return holder.child.pid, ["nsenter", f"--target={holder.child.pid}", "--net", "--mount", "--wd=."]
+
+
+@pytest.mark.skipif(os.geteuid() or not shutil.which("ip"), reason="network namespaces need root and iproute2")
+def test_the_by_hand_recipe_across_two_hosts(small_npz, tmp_path):
+    private, out = tmp_path / "private", tmp_path / "run"
+    private.mkdir()
+    data = shutil.copy(small_npz, private)
+    with Cluster() as cluster:
+        (_, first), (pid, second) = host(cluster), host(cluster)
+        for prefix, script in [
+            (first, f"ip link add one type veth peer name two netns {pid}"),
+            (first, "ip address add 10.77.0.1/24 dev one && ip link set one up"),
+            (second, "ip address add 10.77.0.2/24 dev two && ip link set two up"),
+            (second, f"mount -t tmpfs none {private} && ! test -e {data}"),
+        ]:
+            subprocess.run([*prefix, "sh", "-c", script], check=True)
+        cluster.env["XDG_CACHE_HOME"] = str(private)  # the store, too, is hidden from the second host
+        cluster.start_head(cpus=1, ip="10.77.0.1", prefix=first)
+        cluster.add_node(ip="10.77.0.2", prefix=second)
+
+        run = cluster.train(data, *FILTERS, *ENDLESS, "--out", out, paced=True, prefix=first)
+        run.expect("2 workers with 2 threads on 2 nodes", r"round [1-9]\d\d+/")
+        assert "Going on without" not in run.output
+        subprocess.run([*second, "ip", "link", "set", "two", "down"], check=True)
+        run.expect(r"Going on without worker \d on 10.77.0.2")
+        run.stop(signal.SIGUSR1)
+    assert_undisturbed(out, data, *FILTERS)
+
+
+def test_fifty_random_kills_lose_nothing(small_npz, tmp_path):
+    chance, out, saved = random.Random(0), tmp_path / "run", []
+    fates = ["Worker", "Booster", signal.SIGKILL, signal.SIGTERM, signal.SIGINT]
+    with Cluster() as cluster:
+        cluster.start_head()
+        start = small_npz, *FILTERS, *ENDLESS, "--out", out
+        for _ in range(50):
+            on_ray = chance.random() < 0.4
+            place = "--workers", chance.randint(1, 3), *(() if on_ray else ("--local",))
+            run = cluster.train(*start, *place, paced=True)
+            run.expect(NEW_ROUND)
+            time.sleep(chance.random() / 2)  # not a wait for anything: the moment of the kill
+            fate = chance.choice(fates if on_ray else fates[2:])
+            if isinstance(fate, str):
+                chance.choice(cluster.actors(fate)).kill()
+                run.expect("died; starting another")
+                time.sleep(chance.random() * 2)
+                fate = signal.SIGKILL
+            run.stop(fate)
+            history = [choice.tolist() for choice in read_checkpoint(out).history]
+            assert history[: len(saved)] == saved
+            start, saved = ("--resume", out), history
+        cluster.train(*start, "--rounds", len(saved) + 10).finish()
+    assert len(saved) > 500
+    assert_undisturbed(out, small_npz, *FILTERS)
+
+
+def test_resuming_5000_rounds_takes_under_a_tenth_of_their_time(tmp_path):
+    out = tmp_path / "run"
+    with Cluster() as cluster:
+        cluster.start_head(store=500_000_000)
+        cluster.train("--local", "--rounds", 5000, "--out", out).finish()
+        took = metrics_of(out)["train_seconds"]
+        for rounds, place in enumerate([("--local",), ()], 5001):
+            cluster.train("--resume", out, "--rounds", rounds, *place).finish()
+            metrics = metrics_of(out)
+            replay, startup = metrics["replay_seconds"], metrics["startup_seconds"]
+            print(f"{metrics['executor']}: {took:.1f} s of rounds replayed in {replay:.1f} s, after {startup:.1f} s")
+            assert replay < took / 10
