@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from distboost import Placement, train
 from distboost.vocabulary.dataset import Dataset, ImageSchema, Split, TableSchema
 
 
@@ -20,3 +21,7 @@ def blobs(rows=600, shape=(12, 9), classes=4, seed=0, noise=90):
     y = rng.permutation(np.arange(rows + rows // 3) % classes)
     x = (patterns[y] + rng.normal(0, noise, (len(y), *shape))).clip(0, 255).astype(np.uint8)
     return dataset_of(x[:rows], y[:rows], x[rows:], y[rows:])
+
+
+def fit(dataset, settings, **placement):
+    return train(dataset, settings, Placement(**placement)).classifier

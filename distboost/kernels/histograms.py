@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from distboost.kernels.bins import SIDE, STEPS, ZEROS, step_of
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.lanes import BLOCK, convert, load, maximum, minimum, repeat, store, where
-from distboost.kernels.responses import ZERO_BINS, bin_of, locate, respond, single_valued
+from distboost.kernels.lanes import BLOCK, convert, load, maximum, minimum, prefetch, reinterpret, repeat, store, where
+from distboost.kernels.responses import locate, respond
 
 FIELDS = 3
 FIELD_BITS = 21
@@ -21,6 +22,8 @@ COARSE_BITS = 31
 """Histograms count in units of 2**COARSE_BITS, so that a whole booster's weight fits int32."""
 TOGETHER = 4
 """Features whose histograms are filled together: their adds overlap, and they share the loads of the weights."""
+STRIP = 256
+"""Rows whose steps are worked out at a time."""
 SWEEP = 16
 """Words that are unpacked at a time."""
 PLACES = np.arange(SWEEP, dtype=np.int32)
@@ -59,13 +62,35 @@ def add_to(array: np.ndarray, at: int, lanes: Any, width: tuple[int, ...]) -> No
 
 
 @inline
-def _unpack(counts: np.ndarray, scales: np.ndarray, own: int, width: tuple[int, ...], masses: np.ndarray) -> None:
+def _scatter(
+    steps: np.ndarray,
+    i: int,
+    places: np.ndarray,
+    packed: np.ndarray,
+    row: int,
+    width: tuple[int, ...],
+    counts: np.ndarray,
+) -> None:
+    """Add the block that starts at `row`, whose steps start at row i of the strip, to all TOGETHER histograms."""
+    apart = np.uint64(STRIP // 4)
+    for u in range(0, BLOCK, 4):
+        at = np.uint64((i + u) >> 2)
+        fours = steps[at], steps[at + apart], steps[at + apart + apart], steps[at + apart + apart + apart]
+        for v in range(4):
+            weights = load(packed, (row + u + v) * len(width), width)
+            for four in fours:
+                add_to(counts, places[np.uint16(four >> 16 * v)], weights, width)
+
+
+@inline
+def _unpack(
+    counts: np.ndarray, zero: int, scales: np.ndarray, own: int, width: tuple[int, ...], masses: np.ndarray
+) -> None:
     """Move one feature's packed `counts` of one tile, which is positive for lane `own`, into its `masses`."""
     words, fields, size = len(width), masses.shape[1], counts.size
-    zero = (len(counts) - ZERO_BINS) // 2 * words
-    for z in range(1, ZERO_BINS):
-        add_to(counts, zero, load(counts, zero + z * words, width), width)
-        store(counts, zero + z * words, repeat(0, width))
+    for spare in range(size - (ZEROS - 1) * words, size, words):
+        add_to(counts, zero * words, load(counts, spare, width), width)
+        store(counts, spare, repeat(0, width))
     is_own = (load(PLACES, 0, SWEEP) & words - 1) == own % words
     for x in range(0, size, SWEEP):
         sums = load(counts, x, SWEEP)
@@ -83,7 +108,7 @@ def _unpack(counts: np.ndarray, scales: np.ndarray, own: int, width: tuple[int, 
 def fill(
     table: np.ndarray,
     features: np.ndarray,
-    shifts: np.ndarray,
+    bins: np.ndarray,
     tiles: np.ndarray,
     packed: np.ndarray,
     scales: np.ndarray,
@@ -93,37 +118,46 @@ def fill(
 ) -> None:
     """Fill int32 `masses` (features, 2, fields, bins, words) with the weights of negative rows and of positive rows.
 
-    `width` is a tuple of one item per word. int64 `counts` (TOGETHER, bins, words) is scratch. The bins of one block
-    are worked out while the block before it is added, so that waiting for the table overlaps the adds.
+    `width` is a tuple of one item per word. int64 `counts` (TOGETHER, bins, words), all zeros, is scratch. The adds
+    are bound by the count of loads and stores, so what comes next is fetched from memory while they run.
     """
-    words = len(width)
-    size = masses.shape[3] * words
-    side = (masses.shape[3] - ZERO_BINS) // 2
-    bins = np.empty(TOGETHER * 2 * BLOCK, np.uint16)
+    words, size, stride = len(width), counts[0].size, masses[0].size
+    places, lines = np.empty(TOGETHER * STEPS, np.uint16), np.empty(TOGETHER * 6, np.int64)
+    steps = np.empty(TOGETHER * STRIP // 4, np.int64)  # four rows to a word
     masses.reshape(-1)[:] = 0
     for t in range(len(tiles)):
         start, stop = tiles[t, 0], tiles[t, 1]
         for first in range(0, len(features), TOGETHER):
-            for i in range(start, stop + BLOCK, BLOCK):
-                for j in range(TOGETHER if i < stop else 0):
-                    k = min(first + j, len(features) - 1)
-                    b = bin_of(respond(table, locate(table, features, k), i), shifts[k, 0], shifts[k, 1], side)
-                    store(bins, j * 2 * BLOCK + (i & BLOCK), convert(b * words + j * size, np.uint16))
-                behind = i - BLOCK
-                for u in range(max(start - behind, 0), min(stop - behind, BLOCK)):
-                    row = load(packed, (behind + u) * words, width)
+            for j in range(TOGETHER):
+                k = min(first + j, len(features) - 1)
+                for corner, line in enumerate(locate(table, features, k)):
+                    lines[6 * j + corner] = line + STRIP
+                for step in range(0, STEPS, BLOCK):
+                    place = convert(load(bins, k * STEPS + step, BLOCK), np.uint16) * words + j * size
+                    store(places, j * STEPS + step, place)
+            for strip in range(start, stop, STRIP):
+                rows = min(STRIP, stop - strip)
+                for j in range(TOGETHER):
+                    at = locate(table, features, min(first + j, len(features) - 1))
+                    for i in range(0, rows, BLOCK):
+                        taken = step_of(table, respond(table, at, strip + i)) + j * STEPS
+                        store(steps, (j * STRIP + i) // 4, reinterpret(taken, np.int64))
+                for i in range(0, rows, BLOCK):
+                    for corner in range(TOGETHER * 6):
+                        prefetch(table, lines[corner] + strip + i)
                     for j in range(TOGETHER):
-                        add_to(counts, bins[np.uint64(j * 2 * BLOCK + (behind & BLOCK) + u)], row, width)
+                        prefetch(masses, (first + j) * stride + (strip + i - start) // 2)
+                    _scatter(steps, i, places, packed, strip + i, width, counts)
             for j in range(TOGETHER):
                 if first + j < len(features):
-                    _unpack(counts[j], scales[t], tiles[t, 2], width, masses[first + j])
+                    _unpack(counts[j], bins[first + j, SIDE], scales[t], tiles[t, 2], width, masses[first + j])
                 else:
                     counts[j] = 0
 
 
 @kernel
 def find_floors(
-    masses: np.ndarray, shifts: np.ndarray, width: tuple[int, ...], one_sided: bool, floors: np.ndarray
+    masses: np.ndarray, wide: np.ndarray, width: tuple[int, ...], one_sided: bool, floors: np.ndarray
 ) -> None:
     """Fill int32 `floors` (features, fields * words) with a bound under every stump's error, by feature and lane.
 
@@ -131,7 +165,6 @@ def find_floors(
     """
     words, fields = len(width), masses.shape[2]
     size = masses.shape[3] * words
-    side = (masses.shape[3] - ZERO_BINS) // 2
     for k in range(len(masses)):
         for field in range(fields):
             at = (k * 2 * fields + field) * size
@@ -139,10 +172,7 @@ def find_floors(
             for b in range(masses.shape[3]):
                 negative = load(masses, at + b * words, width)
                 positive = load(masses, at + fields * size + b * words, width)
-                if single_valued(b, shifts[k, 0], side):
-                    low, high = minimum(low, lead), maximum(high, lead)
-                else:
-                    low, high = minimum(low, lead - negative), maximum(high, lead + positive)
+                low, high = minimum(low, lead - (negative & wide[k, b])), maximum(high, lead + (positive & wide[k, b]))
                 lead += positive - negative
                 negatives += negative
             floor = negatives + low

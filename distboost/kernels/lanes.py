@@ -23,12 +23,16 @@ def padded(rows: int) -> int:
     return -(-rows // BLOCK) * BLOCK
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
+def aligned_empty(shape: tuple[int, ...], dtype: Any, allocate: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    raw = allocate(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    return aligned_empty(shape, dtype, np.zeros)
 
 
 class Lanes(types.Type):
@@ -91,6 +95,18 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return (types.void(array, index, lanes), build) if array.dtype == lanes.dtype else None
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching a flat index into the second-level cache. An index outside the array is harmless."""
+
+    def build(c: Any, b: Any, s: Any, a: Any) -> None:
+        address, number = _pointer(c, b, s, a, Lanes(types.int8, 1)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        b.call(cgutils.get_or_insert_function(b.module, kind, "llvm.prefetch.p0"), [address, *map(number, (0, 2, 1))])
+
+    return types.void(array, index), build
+
+
 @intrinsic(prefer_literal=True)
 def repeat(_: Any, value: Any, count: Any) -> Any:
     if not (size := _count(count)):
@@ -134,12 +150,6 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
 @intrinsic
 def ceil(_: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda c, b, s, a: _call(b, "ceil", lanes, a[0].type, a[0])
-
-
-@intrinsic
-def square_root(_: Any, lanes: Any) -> Any:
-    """Correctly rounded on every CPU, unlike `log` and `exp`."""
-    return lanes(lanes), lambda c, b, s, a: _call(b, "sqrt", lanes, a[0].type, a[0])
 
 
 def _reduction(name: str) -> Any:

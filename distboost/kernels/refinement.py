@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from distboost.kernels.bins import step_of, steps_between
 from distboost.kernels.compiler import inline, kernel
 from distboost.kernels.histograms import COARSE_BITS
-from distboost.kernels.lanes import BLOCK, bits, convert, load, lowest_bit, repeat, store, total, where
-from distboost.kernels.responses import ZERO_BINS, bin_of, locate, respond, single_valued
+from distboost.kernels.lanes import BLOCK, bits, load, lowest_bit, repeat, store, total, where
+from distboost.kernels.responses import locate, respond
 from distboost.kernels.weights import quantise
 from distboost.vocabulary.fixed_point import GRAIN
 
@@ -15,11 +16,11 @@ DIGITS = 2**DIGIT_BITS
 
 @inline
 def _open_bins(
-    masses: np.ndarray, k: int, lane: int, fine: int, weight: int, bar: int, one_sided: bool
+    masses: np.ndarray, k: int, lane: int, wide: np.ndarray, weight: int, bar: int, one_sided: bool
 ) -> tuple[int, int]:
     """The first and last bin in which a stump of feature k may be this feature's best, with an error up to `bar`."""
     count, words = masses.shape[3:]
-    field, word, side = lane // words, lane % words, (count - ZERO_BINS) // 2
+    field, word = lane // words, lane % words
     negatives = positives = low = high = 0
     for b in range(count):
         negatives += masses[k, 0, field, b, word]
@@ -31,16 +32,10 @@ def _open_bins(
     first, last, lead = count, -1, 0
     for b in range(count):
         negative, positive = masses[k, 0, field, b, word], masses[k, 1, field, b, word]
-        inside = 0 if single_valued(b, fine, side) else 1
-        if negatives + lead - inside * negative <= bar or (
-            not one_sided and positives - lead - inside * positive <= bar
-        ):
+        plain, flipped = negatives + lead - (negative & wide[k, b]), positives - lead - (positive & wide[k, b])
+        if plain <= bar or (flipped <= bar and not one_sided):
             first, last = min(first, b), b
         lead += positive - negative
-    if side <= first < side + ZERO_BINS:
-        first = side
-    if side <= last < side + ZERO_BINS:
-        last = side + ZERO_BINS - 1
     return first, last
 
 
@@ -69,7 +64,8 @@ def refine(
     labels: np.ndarray,
     features: np.ndarray,
     numbers: np.ndarray,
-    shifts: np.ndarray,
+    bins: np.ndarray,
+    wide: np.ndarray,
     masses: np.ndarray,
     floors: np.ndarray,
     lane: int,
@@ -87,11 +83,11 @@ def refine(
     lowest cut. Features are tried from the lowest floor up, until a floor is out of reach. int64 `keys` (2, rows)
     is scratch. Returns how many features were read.
     """
-    side = (masses.shape[3] - ZERO_BINS) // 2
     waiting = np.empty(len(features), np.int64)
     for k in range(len(features)):
         waiting[k] = np.int64(floors[k, lane]) << COARSE_BITS
-    block, places = np.empty(BLOCK, np.int32), np.empty(DIGITS + 1, np.int64)
+    responses, places = np.empty(table.shape[1], table.dtype), np.empty(DIGITS + 1, np.int64)
+    inside = np.zeros(table.shape[1] // BLOCK + 1, np.uint32)
     left, read = len(features), 0
     order = np.empty(left, np.int64)
     for k in range(left):
@@ -111,25 +107,28 @@ def refine(
         order[lowest] = order[left]
 
         bar = reach if numbers[k] < best[1] else reach - GRAIN
-        fine, coarse = shifts[k, 0], shifts[k, 1]
-        first, last = _open_bins(masses, k, lane, fine, positives + negatives, bar, one_sided)
+        first, last = _open_bins(masses, k, lane, wide, positives + negatives, bar, one_sided)
         if last < first:
             continue
         read += 1
-        at, under, count = locate(table, features, k), repeat(0, BLOCK), 0
-        least, most = 2**31, -(2**31)
-        for i in range(0, table.shape[1], BLOCK):
+        first, last = steps_between(bins, k, first, last)
+        at, under = locate(table, features, k), repeat(0, BLOCK)
+        for i in range(0, table.shape[1], BLOCK):  # no branch here, so that the table streams in
             r = respond(table, at, i)
-            b = bin_of(r, fine, coarse, side)
-            weight = where(b < first, quantise(load(weights, i, BLOCK)), 0)
+            step = step_of(table, r)
+            weight = where(step < first, quantise(load(weights, i, BLOCK)), 0)
             under += where(load(labels, i, BLOCK) == label, weight, weight * -1)
-            inside = bits((b >= first) & (b <= last))
-            store(block, 0, convert(r, np.int32))
-            while inside:
-                j = lowest_bit(inside)
-                keys[0, count] = (np.int64(block[j]) << 32) + i + j
-                least, most, count = min(least, block[j]), max(most, block[j]), count + 1
-                inside &= inside - 1
+            inside[np.uint64(i // BLOCK)] = bits((step >= first) & (step <= last))
+            store(responses, i, r)
+        count, least, most = 0, 2**31, -(2**31)
+        for pair in range(len(inside) // 2):
+            marks = np.int64(inside[2 * pair]) | np.int64(inside[2 * pair + 1]) << BLOCK
+            while marks:
+                row = 2 * BLOCK * pair + lowest_bit(marks)
+                value = np.int64(responses[np.uint64(row)])
+                keys[0, np.uint64(count)] = (value << 32) + row
+                least, most, count = min(least, value), max(most, value), count + 1
+                marks &= marks - 1
         for j in range(count):
             keys[0, j] -= least << 32
         ordered = keys[_sort(keys, count, max(most - least, 0), places)]

@@ -10,16 +10,20 @@ from distboost.boosting.crew import Crew, cut_up
 from distboost.boosting.roles import COST, NUMBER, Query, reduce
 from distboost.boosting.stumps.booster import StumpBooster, StumpBoosters
 from distboost.boosting.stumps.rows import CUT, ERROR, FLIPPED, Rows, constant_reply
+from distboost.kernels.bins import STEPS, plan_bins
 from distboost.kernels.histograms import FIELDS, SWEEP, TOGETHER, fill, find_floors, pack
 from distboost.kernels.lanes import BLOCK, aligned_zeros
 from distboost.kernels.refinement import refine
-from distboost.kernels.responses import ZERO_BINS, choose_shifts
 from distboost.vocabulary.fixed_point import grade
 
 LANES = 4 * FIELDS
 """Boosters in one pass: 32 bytes a row. Twice as many take more than twice as long."""
 TILE = 8192
 """Rows that all features visit before the next are read, so that the table comes from the cache."""
+CACHED = 3 * 2**20
+"""Bytes of histograms that are filled from all rows before the next are begun."""
+PROBES = 16
+"""Blocks of rows that bins are planned from, for each word: more boosters gain more from tight floors."""
 BATCH = 1024
 """Features whose histograms a thread keeps at a time."""
 
@@ -55,7 +59,7 @@ class StumpWorker:
         count = len(boosters.members)
         self._passes = [Pass(boosters, slots, starts) for slots in cut_up(count, [1] * math.ceil(count / LANES))]
         # More bins cost more to unpack, and leave fewer features to refine.
-        self._bins = 64 if train.count < 3000 else 128 if train.count < 30_000 else 192
+        self._bins = 64 if train.count < 2000 else 128 if train.count < 20_000 else 256
         self._masses = aligned_zeros((0,), np.int32)
         self._scratch = threading.local()
 
@@ -85,23 +89,18 @@ class StumpWorker:
         if self._masses.size < math.prod(shape):
             self._masses = aligned_zeros((math.prod(shape),), np.int32)
         masses = self._masses[: math.prod(shape)].reshape(shape)
-        shifts, floors = np.empty((count, 2), np.int32), np.empty((count, group.fields * words), np.int32)
+        floors = np.empty((count, group.fields * words), np.int32)
+        bins, wide = np.empty((count, STEPS), np.uint8), np.empty((count, self._bins), np.int8)
 
-        def bound(part: slice) -> None:
+        def bound(share: slice) -> None:
             counts = aligned_zeros((TOGETHER, self._bins, words), np.int64)
-            choose_shifts(table, features[part], (self._bins - ZERO_BINS) // 2, shifts[part])
-            fill(
-                table,
-                features[part],
-                shifts[part],
-                group.tiles,
-                group.packed,
-                group.scales,
-                group.width,
-                counts,
-                masses[part],
-            )
-            find_floors(masses[part], shifts[part], group.width, self._one_sided, floors[part])
+            weights = group.tiles, group.packed, group.scales, group.width
+            step = CACHED // masses[0].nbytes // TOGETHER * TOGETHER
+            for first in range(share.start, share.stop, step):
+                part = slice(first, min(first + step, share.stop))
+                plan_bins(table, features[part], PROBES * words, bins[part], wide[part])
+                fill(table, features[part], bins[part], *weights, counts, masses[part])
+                find_floors(masses[part], wide[part], group.width, self._one_sided, floors[part])
 
         self._crew.split(bound, count, count * table.shape[1], TOGETHER)
 
@@ -110,7 +109,7 @@ class StumpWorker:
 
         def settle(task: tuple[int, int]) -> None:
             lane, part = task[0], parts[task[1]]
-            bounds = features[part], numbers[part], shifts[part], masses[part], floors[part], lane
+            bounds = features[part], numbers[part], bins[part], wide[part], masses[part], floors[part], lane
             self._refine(group.members[lane], bounds, replies[task[1]][lane])
 
         tasks = [

@@ -1,0 +1,83 @@
+"""Coarse bins that hold about equal shares of a feature's rows, which is what makes their floors tight.
+
+A response is first put on a ladder of STEPS, and a small table then gives each step's bin. Steps and bins only ever
+rise with the response, so any plan gives the right answer; a good one gives it sooner.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from distboost.kernels.compiler import inline, kernel
+from distboost.kernels.lanes import BLOCK, convert, load, minimum, reinterpret, store, where
+from distboost.kernels.responses import locate, respond
+
+ZEROS = 8
+"""A fifth of all responses are 0. They take turns among several steps and bins, so that no add waits for the last."""
+SIDE = 584
+"""Steps below the ZEROS, and above them."""
+STEPS = -(-(2 * SIDE + ZEROS) // BLOCK) * BLOCK
+EXACT = 32
+"""So many steps on each side of zero hold one response each."""
+TURNS = (np.arange(BLOCK) % ZEROS).astype(np.int16)
+MIDDLES = ((np.arange(ZEROS) + 0.5) / ZEROS).astype(np.float32)
+
+
+@inline
+def step_of(table: np.ndarray, r: Any) -> Any:
+    """Steps are 1 wide near zero, where responses crowd, and then logarithmic: the leading bits of a float."""
+    below, bits = r < 0, 6 if table.itemsize == 2 else 5
+    size = convert(where(below, r ^ -1, r - 1), np.float32) + (1 << bits)
+    step = convert(reinterpret(size, np.int32) >> 23 - bits, np.int16) - (127 + bits << bits)
+    step = minimum(step, SIDE - 1)
+    return where(below, step ^ -1, where(r == 0, load(TURNS, 0, BLOCK), step + ZEROS)) + SIDE
+
+
+@inline
+def steps_between(bins: np.ndarray, k: int, first: int, last: int) -> tuple[int, int]:
+    """The first and last step that fall into the bins first..last."""
+    before, upto = ZEROS * (bins[k, SIDE] < first), ZEROS * (bins[k, SIDE] <= last)
+    for step in range(SIDE):
+        low, high = bins[k, step], bins[k, SIDE + ZEROS + step]
+        before, upto = before + (low < first) + (high < first), upto + (low <= last) + (high <= last)
+    return before, upto - 1
+
+
+@kernel
+def plan_bins(table: np.ndarray, features: np.ndarray, most: int, bins: np.ndarray, wide: np.ndarray) -> None:
+    """Plan each feature's bins from at `most` so many blocks of its rows.
+
+    uint8 `bins` (features, STEPS) gets each step's bin; zero has a bin of its own, and the last ZEROS - 1 bins are
+    its spares. int8 `wide` (features, bins) is 0 for a bin that can hold only one response, and -1 for the rest.
+    """
+    blocks, count = table.shape[1] // BLOCK, wide.shape[1]
+    probes = min(most, blocks // 4 + 1)
+    groups, seen = np.empty(probes * BLOCK, np.uint16), np.empty((2, STEPS // ZEROS), np.int32)
+    for k in range(len(features)):
+        at = locate(table, features, k)
+        for probe in range(probes):
+            steps = step_of(table, respond(table, at, probe * blocks // probes * BLOCK))
+            store(groups, probe * BLOCK, convert(steps >> 3, np.uint16))
+        seen.reshape(-1)[:] = 0
+        for i in range(len(groups)):
+            seen[i & 1, groups[i]] += 1
+        # Each group of ZEROS steps gets bins in proportion to its rows, plus a little for rows that were not seen.
+        rows = len(groups) - seen[0, SIDE // ZEROS] - seen[1, SIDE // ZEROS]
+        little = (rows / 16 + 1) / seen.shape[1]
+        scale, b = (count - ZEROS - 2) / (rows + little * seen.shape[1]), 0.0
+        for group in range(seen.shape[1]):
+            if group == SIDE // ZEROS:
+                bins[k, SIDE] = int(b) + 1
+                for spare in range(1, ZEROS):
+                    bins[k, SIDE + spare] = count - spare
+                b = int(b) + 2.0
+            else:
+                share = (seen[0, group] + seen[1, group] + little) * scale
+                lanes = convert(load(MIDDLES, 0, ZEROS) * share + b, np.int32)
+                store(bins, k * STEPS + group * ZEROS, convert(lanes, np.uint8))
+                b += share
+        for j in range(count):
+            wide[k, j] = -1
+        for step in range(SIDE - EXACT, SIDE + ZEROS + EXACT):
+            if bins[k, step - 1] != bins[k, step] != bins[k, step + 1]:
+                wide[k, bins[k, step]] = 0
