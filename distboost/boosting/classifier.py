@@ -96,10 +96,10 @@ class Classifier:
 
     @cached_property
     def _votes(self) -> Votes:
-        if self.model.forest:
+        if self.model.forest and isinstance(self.model.schema, ImageSchema):
             from distboost.boosting.trees.votes import TreeVotes
 
-            return TreeVotes(self.model)
+            return TreeVotes(self.model.forest, self.model.schema.shape)
         return StumpVotes(self.model)
 
     def __reduce__(self) -> tuple[type, tuple[Model]]:

@@ -52,7 +52,7 @@ def check_settings(dataset: Dataset, settings: Settings, device: str, source: st
 
 
 class Training:
-    def __init__(self, dataset: Dataset, settings: Settings, stored: Stored | None = None) -> None:
+    def __init__(self, dataset: Dataset, settings: Settings, threads: int = 1, stored: Stored | None = None) -> None:
         self.dataset, self.settings = dataset, settings
         self.history: list[np.ndarray] = []
         self.records: list[Record] = []
@@ -71,7 +71,7 @@ class Training:
         if settings.depth:
             from distboost.boosting.trees.learner import TreeLearner
 
-            self.learner = TreeLearner(dataset, self._rows, self._held_out, settings)
+            self.learner = TreeLearner(dataset, self._rows, self._held_out, settings, threads)
         else:
             self.learner = StumpLearner(dataset, self._rows, self._held_out, settings, stored)
 

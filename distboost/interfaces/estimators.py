@@ -52,7 +52,7 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         if past and settings.rounds < len(past.history):
             raise DistboostError(f"warm_start needs n_estimators of {len(past.history)} or more, not {settings.rounds}")
         address = find_cluster(placement, log.info)
-        training = Training(dataset, settings)
+        training = Training(dataset, settings, self._threads())
         with closing(start_team(training.learner, placement, address, log.info)) as team:
             training.run(team, list(past.history) if past else ())
         self.classifier_, self.classes_ = training.finish(self._threads())[0], classes

@@ -136,7 +136,7 @@ class Trainer:
             "{}: {:,} to train on and {:,} to test, of {}; {} classes".format(name, *sizes, len(self.dataset.classes))
         )
         with self._display.working("Preparing the data (a first run compiles its kernels too)"):
-            self._training = Training(self.dataset, settings, stored)
+            self._training = Training(self.dataset, settings, self._placement.local_threads(), stored)
             if local_gpu:
                 require_room(cast(StumpJob, self._training.learner.job), settings.filters, self._placement.workers or 1)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from distboost.vocabulary.errors import DistboostError
 
-CHANNELS = {"pixels": 1, "gradients": 9}
+CHANNELS = {"pixels": 1, "gradients": 11}
 """The maps that trees' filters run over, and how many of them there are."""
 DEVICES = ("cpu", "cuda")
 
@@ -25,6 +25,8 @@ LIMITS = {
 LARGEST_CELL = 512
 LARGEST_TREE_CELL = 8
 """Up to this side the response of every kind of filter fits int16."""
+MOST_TREES = 100_000
+"""Their scores then stay within int32."""
 TREE_OPTIONS = ("channels", "kinds", "sample", "learning_rate", "augment")
 
 
@@ -55,7 +57,7 @@ class Settings:
     channels: str = "pixels"
     kinds: tuple[str, ...] = ("vertical", "horizontal")
     sample: int = 4000
-    learning_rate: float = 0.2
+    learning_rate: float = 0.3
     augment: int = 0
     validation: float = 0.0
     patience: int = 200
@@ -83,6 +85,8 @@ class Settings:
             raise DistboostError(f"--validation must be a fraction from 0 to below 1, not {self.validation!r}")
         object.__setattr__(self, "cell_size", (int(cells[0]), int(cells[1])))
         object.__setattr__(self, "kinds", tuple(kind for kind in KINDS if kind in self.kinds))
+        if self.depth and self.rounds > MOST_TREES:
+            raise DistboostError(f"--rounds must be at most {MOST_TREES:,} for trees")
         if self.depth and self.one_sided:
             raise DistboostError("--one-sided is a rule for stumps; it does not apply to trees (--depth above 0)")
         for name in () if self.depth else TREE_OPTIONS:
@@ -91,15 +95,16 @@ class Settings:
 
 
 _FAST = {
-    "rounds": 3000,
-    "filters": 200,
-    "cell_size": (1, 8),
+    "rounds": 4000,
+    "filters": 100,
+    "cell_size": (2, 8),
     "depth": 5,
     "channels": "gradients",
-    "kinds": ("vertical", "horizontal", "box", "vertical3", "horizontal3", "diagonal"),
+    "kinds": ("vertical", "horizontal", "box"),
     "patience": 1000,
 }
-PRESETS: dict[str, dict[str, Any]] = {"classic": {}, "fast": _FAST, "best": _FAST | {"augment": 8}}
+_BEST = _FAST | {"rounds": 10_000, "sample": 12_000, "augment": 11, "patience": 3000}
+PRESETS: dict[str, dict[str, Any]] = {"classic": {}, "fast": _FAST, "best": _BEST}
 
 
 def preset(name: str = "classic", **options: Any) -> Settings:
