@@ -63,7 +63,7 @@ class Training:
         held = hold_out(dataset.train.y, settings.validation, settings.seed) if settings.validation else None
         if held is not None and not held.any():
             raise DistboostError(f"--validation {settings.validation} leaves no row to validate on")
-        self._rows = np.arange(len(dataset.train)) if held is None else np.flatnonzero(~held)
+        self.rows = np.arange(len(dataset.train)) if held is None else np.flatnonzero(~held)
         self.validation = dataset.train.take(slice(0) if held is None else held)
         self._held_out = dataset.test, self.validation
         self._best: Check | None = None
@@ -71,9 +71,9 @@ class Training:
         if settings.depth:
             from distboost.boosting.trees.learner import TreeLearner
 
-            self.learner = TreeLearner(dataset, self._rows, self._held_out, settings, threads)
+            self.learner = TreeLearner(dataset, self.rows, self._held_out, settings, threads)
         else:
-            self.learner = StumpLearner(dataset, self._rows, self._held_out, settings, stored)
+            self.learner = StumpLearner(dataset, self.rows, self._held_out, settings, stored)
 
     def rehearse(self, team: Team) -> None:
         """Search once for nothing, so that every worker has compiled its kernels before the clock starts."""
@@ -130,7 +130,7 @@ class Training:
         train = self.dataset.train
         scores = classifier.score_rows(train.x, threads)
         trained_on = not len(self.validation)
-        rows = self._rows if trained_on else np.setdiff1d(np.arange(len(train)), self._rows)
+        rows = self.rows if trained_on else np.setdiff1d(np.arange(len(train)), self.rows)
         temperature = calibrate(classifier.model, train, scores, rows, trained_on, self.settings.filters)
         classifier.model = replace(classifier.model, temperature=temperature)
-        return classifier, float(np.mean((scores.argmax(1) != train.y)[self._rows]))
+        return classifier, float(np.mean((scores.argmax(1) != train.y)[self.rows]))

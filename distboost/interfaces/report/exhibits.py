@@ -30,14 +30,14 @@ def gather(training: Training, classifier: Classifier, scores: np.ndarray, threa
     dataset, model = training.dataset, classifier.model
     judged, numbers = dataset.test, np.arange(len(dataset.test))
     if not len(judged):
-        numbers = _some(training._rows, STAND_IN_ROWS)
+        numbers = _some(training.rows, STAND_IN_ROWS)
         judged = dataset.train.take(numbers)
         scores = classifier.score_rows(judged.x, threads)
     exhibits = {
         "format": FORMAT,
         "classes": [str(label) for label in model.classes],
         "shape": dataset.train.x.shape[1:],
-        "train_rows": len(training._rows),
+        "train_rows": len(training.rows),
         "confusion": compare(scores, judged).confusion,
         "curves": _curves(training, model),
     }
@@ -75,8 +75,8 @@ def _curves(training: Training, model: Model) -> dict[str, list[tuple[int, float
         "validation": [(check.round, check.validation_error) for check in training.checks],
     }
     if len(model.boosters) > 1:
-        name = "training" if len(training._rows) <= CURVE_ROWS else f"training, {CURVE_ROWS:,} of its rows"
-        curves[name] = _staged_errors(model, dataset.train.take(_some(training._rows, CURVE_ROWS)))
+        name = "training" if len(training.rows) <= CURVE_ROWS else f"training, {CURVE_ROWS:,} of its rows"
+        curves[name] = _staged_errors(model, dataset.train.take(_some(training.rows, CURVE_ROWS)))
         if len(dataset.test) and model.rounds <= SHORT_RUN:
             curves["test"] = _staged_errors(model, dataset.test)
     else:
