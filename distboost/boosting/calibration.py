@@ -11,7 +11,7 @@ MOST_REPEATS = 1e9
 STEPS_PER_DOUBLING = 16
 """Temperatures come from a coarse grid, so that the last bit of `exp` on some machine cannot change the model."""
 HARDEST_ROWS = 0.01
-HARDEST_LOG_ODDS = 3.0
+HARDEST_LOG_ODDS = 8.0
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

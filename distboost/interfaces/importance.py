@@ -36,15 +36,16 @@ def in_pixels(filters: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 def swings(forest: Forest) -> np.ndarray:
     """float32 (trees, nodes, classes): what going right at a node adds to a score, and going left takes from it.
 
-    A node stands for the mean of the leaves below it. So the swings along a path add up to its leaf, less the mean of
-    the whole tree. What all classes gain alike decides nothing, and is left out.
+    A node stands for the mean of its children, so the swings along a path add up to its leaf less the root. Left out
+    are what all classes gain alike, and splits with a side that no training row reached, whose leaves are all 0.
     """
     values = forest.leaves / np.float32(LEAF_UNIT)
     values -= values.mean(2, keepdims=True)
-    levels = []
+    levels, used = [], forest.leaves.any(2, keepdims=True)
     while values.shape[1] > 1:
-        levels.append((values[:, 1::2] - values[:, ::2]) / 2)
-        values = (values[:, 1::2] + values[:, ::2]) / 2
+        left, right, both = values[:, ::2], values[:, 1::2], used[:, ::2] & used[:, 1::2]
+        levels.append(np.where(both, (right - left) / 2, 0))
+        values, used = np.where(both, (left + right) / 2, left + right), used[:, ::2] | used[:, 1::2]
     return np.concatenate(levels[::-1], axis=1)
 
 

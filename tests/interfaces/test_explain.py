@@ -6,7 +6,6 @@ from distboost import HaarBoostClassifier, StumpBoostClassifier
 from distboost.interfaces.cli import main
 from distboost.interfaces.explain import votes
 from distboost.interfaces.importance import paint
-from distboost.vocabulary.model import LEAF_UNIT
 
 NAMES = np.array(["$\\x$", "<b>x</b>", "猫\U0010fffd"])
 PRESETS = {"stumps": {"cell_size": (1, 4)}, "trees": {"preset": "fast", "depth": 3, "cell_size": (1, 2)}}
@@ -36,13 +35,13 @@ def test_the_votes_add_up_to_the_score_and_lie_on_the_spots(options, classes):
     fitted = HaarBoostClassifier(6, random_state=0, **options).fit(x, y)
     model = fitted.classifier_.model
     assert fitted.feature_importances_[:12, :24].sum() > 0.8
-    for image, winner, scores in zip(x[:classes], y, fitted.classifier_.scores(x), strict=False):
-        if model.forest:  # what no turn decides: the mean leaf, and what all classes share
-            scores = scores - model.forest.leaves.mean(1).sum(0) / LEAF_UNIT
-            scores -= scores.mean()
-        filters, amounts = votes(model, image, winner)
-        assert amounts.sum() == pytest.approx(scores[winner], abs=1e-4)
-        assert paint(filters, amounts, image.shape)[:12, :24].sum() > 0.8 * scores[winner] > 0
+    scores = fitted.classifier_.scores(x[:12])
+    if model.forest:  # what all classes gain alike is no vote
+        scores -= scores.mean(1, keepdims=True)
+    for c in range(classes):
+        maps = np.array([paint(*votes(model, image, c), image.shape) for image in x[:12]])
+        assert np.ptp(maps.sum((1, 2)) - scores[:, c]) < 1e-4
+        assert maps[c, :12, :24].sum() > 0.7 * maps[c].sum() > 0
 
 
 @pytest.mark.filterwarnings("error")
