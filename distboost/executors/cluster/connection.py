@@ -1,5 +1,6 @@
 """Joining a cluster, and leaving the process as it was."""
 
+import atexit
 import logging
 import signal
 import threading
@@ -11,8 +12,10 @@ import ray
 from ray._private import ray_constants
 from ray.exceptions import AuthenticationError
 
+from distboost.executors.addresses import silence_of
 from distboost.vocabulary.errors import DistboostError
 
+LEAVE_SECONDS = 3.0
 WHILE_JOINING = {
     "ENABLE_RAY_CLUSTER": False,  # or Ray aims a socket at a public address, to learn one that its node already knows
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,  # or, under `uv run`, every actor builds an environment
@@ -38,7 +41,18 @@ def connected(address: str) -> Iterator[None]:
         _join(address)
         yield
     finally:
+        _leave(address)
+
+
+def _leave(address: str) -> None:
+    if not silence_of(address, LEAVE_SECONDS):
         ray.shutdown()
+        return
+    # Without a head, Ray's shutdown may never return.
+    atexit.unregister(ray.shutdown)
+    leaving = threading.Thread(target=ray.shutdown, daemon=True)
+    leaving.start()
+    leaving.join(LEAVE_SECONDS)
 
 
 def _join(address: str) -> None:

@@ -11,6 +11,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from distboost.executors.addresses import ANSWER_SECONDS, silence_of
 from distboost.executors.cluster.seats import Seat
 from distboost.vocabulary.errors import DistboostError
 
@@ -32,13 +33,24 @@ class Lost(DistboostError):
     """An actor is gone for good, through no fault in how its node was set up."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Brief:
     """What all posts of a run share."""
 
+    address: str
     job: ray.ObjectRef
+    size: int
+    """The job's, in bytes."""
     version: str
     say: Callable[[str], None]
+    silence: str | None = None
+    """Why the head is taken for lost."""
+
+    def check_head(self) -> None:
+        """To call before asking the head anything: Ray would wait a minute for it, and then end the process."""
+        self.silence = self.silence or silence_of(self.address, ANSWER_SECONDS)
+        if self.silence:
+            raise DistboostError(f"{self.address}: the head is lost: {self.silence}")
 
 
 @cache
@@ -107,6 +119,7 @@ class Post:
             self._brief.say(f"Waiting for {self.name} ({self.method}, {now - self._asked:.0f} s)")
 
     def _replace(self, fate: str) -> None:
+        self._brief.check_head()
         self.close()
         self.losses += 1
         if not any(node["Alive"] and node["NodeID"] == self.seat.node.id for node in ray.nodes()):
@@ -117,7 +130,8 @@ class Post:
         self._start()
 
     def close(self) -> None:
-        ray.kill(self._actor)
+        if not self._brief.silence:
+            ray.kill(self._actor)
 
 
 def await_calls(posts: Iterable[Post], seconds: float) -> list[tuple[Post, bool]]:

@@ -14,12 +14,13 @@ from distboost.executors.cluster.actors import installed_version
 from distboost.executors.cluster.boosters import BoosterPosts
 from distboost.executors.cluster.connection import connected
 from distboost.executors.cluster.nodes import await_free_nodes, check_store
-from distboost.executors.cluster.posts import TICK_SECONDS, Brief, Post
+from distboost.executors.cluster.posts import BATCH, TICK_SECONDS, Brief, Post
 from distboost.executors.cluster.seats import Node, Seat, plan_seats
 from distboost.executors.cluster.workers import WorkerPosts
 from distboost.vocabulary.errors import DistboostError
 from distboost.vocabulary.settings import Placement
 
+POLL_SECONDS = 0.02
 MOST_TO_A_UNIT = 8
 """Workers that may share one CPU or GPU. Each is a process."""
 
@@ -39,10 +40,10 @@ class RayTeam:
             for node in (home, *(seat.node for seat in seats)):
                 check_store(node, size)
             require_memory(size, "putting the data in the object store")
-            brief = Brief(ray.put(learner.job), installed_version(), say)
+            brief = Brief(address, ray.put(learner.job), size, installed_version(), say)
             learner.job = ray.get(brief.job)  # frees the driver's own copy
 
-            self._workers = WorkerPosts(seats, size, placement, address, brief)
+            self._workers = WorkerPosts(seats, placement, brief)
             stack.callback(_close, self._workers.posts)
             if learner.job.booster_count > 1:  # compile their kernels once, into this node's cache
                 learner.job.boosters(range(1), Crew(1))
@@ -68,7 +69,7 @@ class RayTeam:
 
     def records(self, history: Sequence[np.ndarray], wait: bool) -> Iterator[Record]:
         workers, boosters = self._workers, self._boosters
-        if time.monotonic() - self._tended > TICK_SECONDS:
+        if time.monotonic() - self._tended > POLL_SECONDS or len(history) % BATCH == 0:
             self._tended = time.monotonic()
             yield from boosters.tend(history, 0)
         while (wait and boosters.done < len(history)) or boosters.behind(history):

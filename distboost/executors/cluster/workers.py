@@ -8,7 +8,6 @@ from itertools import count
 import numpy as np
 
 from distboost.boosting.roles import Query
-from distboost.executors.addresses import ANSWER_SECONDS, silence_of
 from distboost.executors.cluster import actors
 from distboost.executors.cluster.nodes import check_store, living_nodes
 from distboost.executors.cluster.posts import BATCH, TICK_SECONDS, Brief, Lost, Post, await_calls
@@ -24,8 +23,8 @@ SURVEY_SECONDS = 2.0
 
 
 class WorkerPosts:
-    def __init__(self, seats: Sequence[Seat], size: int, placement: Placement, address: str, brief: Brief) -> None:
-        self._size, self._placement, self._address, self._brief = size, placement, address, brief
+    def __init__(self, seats: Sequence[Seat], placement: Placement, brief: Brief) -> None:
+        self._placement, self._brief = placement, brief
         self._numbers, self._surveyed = count(), time.monotonic()
         self.posts = [self._open(seat) for seat in seats]
         self._barred: set[str] = set()
@@ -80,7 +79,8 @@ class WorkerPosts:
         try:
             return post.collect(answered)
         except DistboostError as error:
-            if not self._rehearsal and not isinstance(error, Lost):  # before the run, an unfit node is worth mending
+            unfit_at_start = not self._rehearsal and not isinstance(error, Lost)  # better mended than done without
+            if unfit_at_start or self._brief.silence:
                 raise
             self.posts.remove(post)
             self._barred.add(post.seat.node.id)
@@ -99,14 +99,13 @@ class WorkerPosts:
             self._brief.say(f"The {post.name} has caught up, and searches from round {rounds + 1}")
 
     def _survey(self) -> None:
-        if silence := silence_of(self._address, ANSWER_SECONDS):
-            raise DistboostError(f"{self._address}: the head is lost: {silence}")
+        self._brief.check_head()
         taken, placement = self._barred | {post.seat.node.id for post in self.posts}, self._placement
         wanted = placement.workers and placement.workers - len(self.posts)
         nodes = [node for node in living_nodes() if node.id not in taken]
         for seat in plan_seats(nodes, wanted, placement.threads, placement.device):
             try:
-                check_store(seat.node, self._size)
+                check_store(seat.node, self._brief.size)
                 self.posts.append(self._open(seat))
                 self._brief.say(f"A node has joined: starting {self.posts[-1].name}")
             except DistboostError as error:
