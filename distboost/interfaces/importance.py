@@ -41,7 +41,7 @@ def swings(forest: Forest) -> np.ndarray:
     """
     values = forest.leaves / np.float32(LEAF_UNIT)
     values -= values.mean(2, keepdims=True)
-    levels, used = [], forest.leaves.any(2, keepdims=True)
+    levels, used = [], np.count_nonzero(forest.leaves, axis=2, keepdims=True) > 0
     while values.shape[1] > 1:
         left, right, both = values[:, ::2], values[:, 1::2], used[:, ::2] & used[:, 1::2]
         levels.append(np.where(both, (right - left) / 2, 0))
