@@ -119,3 +119,15 @@ def experiments(options: Namespace) -> None:
         from distboost.interfaces.experiments.command import run_experiments
     folder = run_experiments(options.out, RUNS, options.rounds, options.seed, options.digit, terminal)
     terminal.say(f"Wrote report.html, experiments.json, test_error.svg and frames/ to {folder}")
+
+
+def export(options: Namespace) -> None:
+    terminal = Terminal()
+    with terminal.working(f"Writing {options.onnx}"):
+        from distboost.interfaces.export import write_onnx
+        from distboost.vocabulary.files import check_not_input
+        from distboost.vocabulary.model_file import read_model
+
+        check_not_input(options.onnx, options.model)
+        write_onnx(read_model(options.model), options.onnx)
+    terminal.say(f"Wrote {options.onnx}")

@@ -164,7 +164,6 @@ def narrow(pulls: np.ndarray, factors: np.ndarray, pairs: np.ndarray) -> int:
                 store(pairs, 2 * (row * lanes + c), where(value < 0, size * -1, size))
                 store(pairs, 2 * (row * lanes + c) + CLASSES, size)
             heaviest, whole = max(heaviest, largest(reinterpret(run, np.int32))), whole + total(before)
-        scale = np.float32(
-            32_000 / max(np.int32(heaviest).view(np.float32), 1)
-        )  # positive floats sort as their bits do
+        weight = float(np.int32(heaviest).view(np.float32))  # positive floats sort as their bits do
+        scale = np.float32(32_000 / max(weight, 1.0))
     return whole

@@ -125,7 +125,7 @@ def refine(
             marks = np.int64(inside[2 * pair]) | np.int64(inside[2 * pair + 1]) << BLOCK
             while marks:
                 row = 2 * BLOCK * pair + lowest_bit(marks)
-                value = np.int64(responses[np.uint64(row)])
+                value = int(np.int64(responses[np.uint64(row)]))
                 keys[0, np.uint64(count)] = (value << 32) + row
                 least, most, count = min(least, value), max(most, value), count + 1
                 marks &= marks - 1

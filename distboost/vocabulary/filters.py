@@ -66,7 +66,7 @@ def fit_inside(filters: np.ndarray, shape: tuple[int, int], channels: int) -> np
     """Whether each filter has whole cells and lies inside an image of `shape` with so many channels."""
     filters = filters.astype(np.int64)
     kind, start, size = filters[..., KIND], filters[..., TOP : LEFT + 1], filters[..., HEIGHT : WIDTH + 1]
-    whole = (size > 0) & (size % LAYOUTS[kind % len(KINDS)] == 0) & (start + size <= shape)
+    whole = (size > 0) & (size % LAYOUTS[kind % len(KINDS)] == 0) & (start <= shape - size)
     return (filters >= 0).all(-1) & whole.all(-1) & (kind < len(KINDS)) & (filters[..., CHANNEL] < channels)
 
 
