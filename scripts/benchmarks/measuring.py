@@ -1,0 +1,58 @@
+"""Timing in a fresh process, and printing tables."""
+
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+
+def alone(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    """The function's figures from a process of its own, with that process's peak memory as "MB"."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_memory, function, *arguments).result()
+
+
+def _with_memory(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    figures, peak = function(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {"MB": peak * (1 if sys.platform == "darwin" else 1024) / 1e6} | figures
+
+
+def seconds(call: Callable[[], Any], times: int = 1) -> float:
+    """The median of so many calls."""
+    spans = []
+    for _ in range(times):
+        start = time.perf_counter()
+        call()
+        spans.append(time.perf_counter() - start)
+    return statistics.median(spans)
+
+
+def heading(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def figure(value: float) -> str:
+    return (
+        f"{value:,.0f}"
+        if value >= 100
+        else f"{value:.1f}"
+        if value >= 10
+        else f"{value:.2g}"
+        if value < 1
+        else f"{value:.2f}"
+    )
+
+
+def against(peer: float, ours: float) -> str:
+    """A peer's time, and how many times ours it is."""
+    return f"{figure(peer)} ({peer / ours:,.{0 if peer > 20 * ours else 1}f}×)"

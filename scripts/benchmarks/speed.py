@@ -1,0 +1,210 @@
+"""The speed of stumps: training on images and tables, prediction and start-up."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import distboost
+from benchmarks import samples
+from benchmarks.measuring import against, alone, figure, heading, row, seconds
+from distboost.vocabulary.settings import usable_cores
+
+IMAGE_ROUNDS = {
+    "MNIST": 500,
+    "Fashion-MNIST": 500,
+    "47 classes": 500,
+    "2 classes, 2 or not": 500,
+    "2 classes, odd or even": 500,
+    "1,000 images": 500,
+    "600,000 images": 40,
+    "20,000 of 64 × 64": 200,
+}
+TABLE_ROUNDS = {"set 5": 40, "100,000 × 50": 200, "1,000 × 10,000": 100, "200 × 4": 200}
+LIGHTGBM = {"num_leaves": 2, "objective": "binary", "verbose": -1}
+LIGHTGBM_WAYS = [
+    {layout: True, "use_quantized_grad": quantised, "data_sample_strategy": sampling}
+    for layout, quantised, sampling in product(["force_col_wise", "force_row_wise"], [True, False], ["bagging", "goss"])
+]
+SKLEARN_CELLS = 10**8
+"""scikit-learn runs only as many rounds as read about so many cells; its rounds all take the same time."""
+
+
+def our_rounds(name: str, placement: distboost.Placement) -> dict[str, Any]:
+    data, rounds = samples.images(name), IMAGE_ROUNDS[name]
+    metrics = distboost.train(data, distboost.Settings(rounds=rounds), placement).metrics
+    per = 1000 / (len(data.classes) if len(data.classes) > 2 else 1)
+    checks = [check["seconds"] for check in metrics["checks"]]
+    tenth = max(len(checks) // 10, 1)
+    early, late = checks[tenth - 1] / tenth / 10, (checks[-1] - checks[-1 - tenth]) / tenth / 10
+    return {"ms": metrics["train_seconds"] / rounds * per, "early": early * per, "late": late * per}
+
+
+def _features(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Two-class data as it is; else the third class against the rest."""
+    data = samples.images(name)
+    return samples.responses(data.train.x, 1000), data.train.y == min(2, len(data.classes) - 1)
+
+
+def lightgbm_rounds(name: str, threads: int) -> dict[str, Any]:
+    """The quickest of its ways, once binning and the first rounds, in which GOSS does not sample, are over."""
+    import lightgbm
+
+    x, y = _features(name)
+    base = LIGHTGBM | {"num_threads": threads}
+    binned = lightgbm.Dataset(x, y, params=base | {"bin_construct_sample_cnt": 10_000}).construct()
+
+    def timed(way: dict[str, Any], rounds: int) -> float:
+        booster = lightgbm.Booster(base | way | {"learning_rate": 0.5}, binned)
+        seconds(booster.update, 3)
+        return seconds(lambda: [booster.update() for _ in range(rounds)]) / rounds * 1000
+
+    trials = [timed(way, 2 if len(y) > 100_000 else 8) for way in LIGHTGBM_WAYS]
+    return {"ms": min(timed(LIGHTGBM_WAYS[w], IMAGE_ROUNDS[name] // 5) for w in np.argsort(trials)[:2])}
+
+
+def lightgbm_sampled_rounds(name: str, threads: int) -> dict[str, Any]:
+    """All classes in one booster, sharing a GOSS sample of 30% of the rows: quicker, but no longer a search of all."""
+    import lightgbm
+
+    data = samples.images(name)
+    classes, way = len(data.classes), {"force_col_wise": True, "use_quantized_grad": True, "learning_rate": 1}
+    options = LIGHTGBM | way | {"objective": "multiclassova", "num_class": classes, "data_sample_strategy": "goss"}
+    options |= {"num_threads": threads, "bin_construct_sample_cnt": 10_000}
+    booster = lightgbm.Booster(
+        options, lightgbm.Dataset(samples.responses(data.train.x, 1000), data.train.y, params=options)
+    )
+    return {"ms": seconds(booster.update, 7) * 1000 / classes}
+
+
+def xgboost_rounds(name: str, threads: int) -> dict[str, Any]:
+    import xgboost
+
+    binned = xgboost.QuantileDMatrix(*_features(name), nthread=threads)
+    booster = xgboost.Booster({"max_depth": 1, "objective": "binary:logistic", "nthread": threads}, [binned])
+    return {"ms": seconds(partial(booster.update, binned, 0), 15) * 1000}
+
+
+def sklearn_rounds(name: str) -> dict[str, Any]:
+    from sklearn.ensemble import AdaBoostClassifier
+
+    return {"ms": seconds(partial(AdaBoostClassifier(n_estimators=1).fit, *_features(name))) * 1000}
+
+
+def images(address: str | None, only: list[str] | None) -> None:
+    heading(
+        "ms per booster and round",
+        "distboost",
+        "first, last tenth",
+        "LightGBM",
+        "LightGBM, shared sample",
+        "XGBoost",
+        "scikit-learn",
+        "Peak MB: distboost, LightGBM",
+    )
+    cores = usable_cores()
+    cases = [(name, name, distboost.Placement(threads=1)) for name in only or IMAGE_ROUNDS]
+    cases.insert(1, (f"{cases[0][1]}, {cores} threads", cases[0][1], distboost.Placement(threads=cores)))
+    cases += [("MNIST, on Ray", "MNIST", distboost.Placement(address=address))] if address else []
+    for title, name, placement in cases:
+        threads = placement.threads or cores
+        ours, light = alone(our_rounds, name, placement), alone(lightgbm_rounds, name, threads)
+        slow = name in ("MNIST", "Fashion-MNIST", "1,000 images") and not placement.address
+        others = [
+            alone(lightgbm_sampled_rounds, name, threads) if slow or name == "47 classes" else None,
+            alone(xgboost_rounds, name, threads) if slow else None,
+            alone(sklearn_rounds, name) if slow and threads == 1 else None,
+        ]
+        peers = [against(peer["ms"], ours["ms"]) if peer else "" for peer in (light, *others)]
+        tenths = f"{figure(ours['early'])}, {figure(ours['late'])}"
+        row(
+            title,
+            figure(ours["ms"]),
+            tenths,
+            *peers,
+            "" if placement.address else f"{ours['MB']:,.0f}, {light['MB']:,.0f}",
+        )
+
+
+def table_fit(name: str, library: str) -> dict[str, Any]:
+    (x, y), rounds = samples.table(name), TABLE_ROUNDS[name]
+    ran, ways = rounds, list[Any]()
+    if library == "distboost":
+        ways = [distboost.StumpBoostClassifier(n_estimators=rounds, n_jobs=1)]
+    elif library == "LightGBM":
+        from lightgbm import LGBMClassifier
+
+        options = LIGHTGBM | {"n_estimators": rounds, "n_jobs": 1, "force_col_wise": True}
+        ways = [LGBMClassifier(**options, use_quantized_grad=quantised) for quantised in (True, False)]
+    elif library == "XGBoost":
+        from xgboost import XGBClassifier
+
+        ways = [XGBClassifier(n_estimators=rounds, max_depth=1, n_jobs=1)]
+    else:
+        from sklearn.ensemble import AdaBoostClassifier
+
+        ran = min(rounds, 2 * SKLEARN_CELLS // x.size if name == "set 5" else SKLEARN_CELLS // 2 // x.size)
+        ways = [AdaBoostClassifier(n_estimators=ran)]
+    ways[0].fit(x[:100], y[:100])
+    times = 1 if x.size > 4 * 10**6 or (library == "scikit-learn" and x.size > 1000) else 5
+    return {"ms": min(seconds(partial(way.fit, x, y), times) for way in ways) * 1000 * rounds / ran, "ran": ran}
+
+
+def tables() -> None:
+    libraries = ["distboost", "LightGBM", "XGBoost", "scikit-learn"]
+    heading("`fit`, ms", "Rounds", *libraries, "Peak MB: distboost, LightGBM")
+    for name, rounds in TABLE_ROUNDS.items():
+        ours, *peers = (alone(table_fit, name, library) for library in libraries)
+        cells = [
+            against(p["ms"], ours["ms"]) + (f", from {p['ran']} rounds" if p["ran"] < rounds else "") for p in peers
+        ]
+        row(name, rounds, figure(ours["ms"]), *cells, f"{ours['MB']:,.0f}, {peers[0]['MB']:,.0f}")
+
+
+def predictions() -> dict[str, Any]:
+    import lightgbm
+
+    data = samples.images("1,000 images")
+    ours = distboost.train(data, distboost.Settings(filters=100)).classifier
+    given, x = samples.responses(data.test.x, 1000), data.test.x
+    options = LIGHTGBM | {"objective": "multiclass", "num_class": 10, "learning_rate": 0.01}
+    peer = lightgbm.train(options, lightgbm.Dataset(samples.responses(data.train.x, 1000), data.train.y), 500)
+    assert peer.num_trees() == sum(len(booster.stumps) for booster in ours.model.boosters) == 5000
+    theirs = partial(peer.predict, num_threads=1, raw_score=True)
+    return {
+        title: [
+            seconds(partial(predict, rows[:count]), times) * unit
+            for predict, rows in [(ours.predict, x), (theirs, given)]
+        ]
+        for title, count, times, unit in [("10,000 images, ms", 10_000, 5, 1e3), ("One image, µs", 1, 2000, 1e6)]
+    }
+
+
+def prediction() -> None:
+    heading("Predicting with 10 × 500 stumps", "distboost, from pixels", "LightGBM, features given")
+    for title, figures in alone(predictions).items():
+        if title != "MB":
+            row(title, figure(figures[0]), against(figures[1], figures[0]))
+
+
+def startup() -> None:
+    heading("Start-up", "Seconds")
+    command = [sys.executable, "-um", "distboost"]
+    row("`distboost --help`", figure(seconds(partial(subprocess.run, [*command, "--help"], capture_output=True), 5)))
+    with tempfile.TemporaryDirectory() as scratch:
+        empty_caches = os.environ | {"XDG_CACHE_HOME": scratch, "NUMBA_CACHE_DIR": str(Path(scratch, "numba"))}
+
+        def first_round() -> float:
+            start, arguments = time.perf_counter(), [*command, "train", "--local", "--rounds", "1"]
+            with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, cwd=scratch, env=empty_caches) as child:
+                return min(time.perf_counter() - start for line in child.stdout or () if line.startswith("round 1"))
+
+        row("`distboost train` to its first round, first run ever", figure(first_round()))
+        row("The same, warm", figure(float(np.median([first_round() for _ in range(3)]))))
