@@ -19,6 +19,7 @@ from distboost.boosting.classifier import Classifier
 from distboost.boosting.training import Training, check_settings
 from distboost.data.columns import to_columns
 from distboost.data.pixels import fit_schema, to_pixels
+from distboost.data.store import fingerprint
 from distboost.executors.teams import find_cluster, start_team
 from distboost.interfaces.importance import importances
 from distboost.vocabulary.dataset import Dataset, ImageSchema, Schema, Split, TableSchema, check_classes, check_limits
@@ -31,7 +32,7 @@ log = logging.getLogger("distboost")
 class Past(NamedTuple):
     """What a warm start replays, and what it must be replayed on."""
 
-    checksum: str
+    fingerprint: str
     settings: Settings
     history: np.ndarray
 
@@ -46,8 +47,8 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         settings, placement = self._settings(past), self._placement()
         dataset, classes = self._dataset(X, y, sample_weight)
         check_settings(dataset, settings, placement.device, "X")
-        mark = _checksum(dataset)
-        if past and (mark, replace(settings, rounds=1)) != (past.checksum, replace(past.settings, rounds=1)):
+        mark = fingerprint(dataset)
+        if past and (mark, replace(settings, rounds=1)) != (past.fingerprint, replace(past.settings, rounds=1)):
             raise DistboostError("warm_start needs the data and the parameters of the last fit, but for n_estimators")
         if past and settings.rounds < len(past.history):
             raise DistboostError(f"warm_start needs n_estimators of {len(past.history)} or more, not {settings.rounds}")
@@ -281,15 +282,6 @@ class HaarBoostClassifier(BoostClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.input_tags.positive_only = True
         return tags
-
-
-def _checksum(dataset: Dataset) -> str:
-    """Sums by row and by column notice other data, in a fraction of the time that a hash of every cell takes."""
-    train = dataset.train
-    cells = train.x.reshape(len(train), -1)
-    kind = np.uint32 if cells.dtype == np.uint8 else np.uint64
-    cells = cells if kind is np.uint32 else cells.view(kind)
-    return joblib.hash((cells.sum(0, kind), cells.sum(1, kind), train.y, train.weights, dataset.classes))
 
 
 def _decisions(scores: np.ndarray) -> np.ndarray:

@@ -86,6 +86,11 @@ def test_a_warm_start_ends_where_a_cold_one_does(make):
         warm.set_params(n_estimators=3).fit(flat(X), Y)
     with pytest.raises(DistboostError, match="data and the parameters of the last fit"):
         warm.set_params(n_estimators=20).fit(flat(X), Y[::-1])
+    other = flat(X).copy()
+    row, column = np.argwhere((other[:-1, :-1] > 0) & (other[1:, 1:] > 0) & (other[1:, :-1] + other[:-1, 1:] == 0))[0]
+    other[row : row + 2, column : column + 2] += np.array([[255, 1], [1, 255]], np.uint8)  # the same sums
+    with pytest.raises(DistboostError, match="data and the parameters of the last fit"):
+        warm.fit(other, Y)
 
 
 @every_kind
