@@ -55,7 +55,8 @@ def _part(folder: Path, notes: tuple[str, ...] = ()) -> Part:
         if not (found := list(picture_files(entry.path))):
             raise DistboostError(f"{entry.path}: this class's folder holds no pictures")
         files += found
-        labels += [entry.name] * len(found)
+        # Python leaves the bytes that the locale cannot read as surrogates; they are most likely UTF-8.
+        labels += [entry.name.encode(errors="surrogateescape").decode(errors="backslashreplace")] * len(found)
     if not files:
         raise DistboostError(f"{folder}: holds no IDX files and no subfolders of pictures; for a table, name its file")
     return Part(str(folder), len(files), labels=np.array(labels), files=tuple(files), notes=notes)

@@ -1,5 +1,6 @@
 """Telling what DATA is, and handing it to its reader."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from distboost.data import arrays, folders, idx, layout
@@ -74,7 +75,7 @@ def open_test(path: Path, kind: str, request: Request) -> Part:
     part = test if test and test.rows else train
     if part is None or part.rows == 0:
         raise DistboostError(f"{path}: has no rows")
-    return part
+    return replace(part, whole=part is train)
 
 
 def check_table_options(label: str | None, drop: tuple[str, ...], kinds: list[str], source: object) -> None:

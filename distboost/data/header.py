@@ -50,9 +50,10 @@ def read_header(cells: Sequence[str], request: Request, source: str) -> Header:
 
     schema = request.schema
     by_name = schema.columns if isinstance(schema, TableSchema) else None
-    if not by_name and _is_data([names[place] for place in named], request.label or "label"):
+    label_name = request.label or (schema.label if schema else None) or "label"
+    if not by_name and _is_data([names[place] for place in named], label_name):
         raise DistboostError(f"{source}: needs a header, a row that names the columns; {found}")
-    label = find(request.label or "label", request.labelled, " (choose the labels with --label COLUMN)")
+    label = find(label_name, request.labelled, " (choose the labels with --label COLUMN)")
     dropped = {find(name, schema is None, " for --drop") for name in request.drop}
     if request.labelled and label in dropped:
         raise DistboostError(f"{source}: --drop names the column of labels")

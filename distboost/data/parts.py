@@ -45,6 +45,8 @@ class Part:
     stored: ImageSchema | None = None
     """Set where the rows are finished pixels from a store."""
     notes: tuple[str, ...] = ()
+    whole: bool = False
+    """Whether all of the data stands in for a test part."""
 
     def __post_init__(self) -> None:
         if self.labels is not None and len(self.labels) != self.rows:

@@ -1,7 +1,7 @@
 """From the user's DATA and options to a data set."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,6 +33,8 @@ class Source:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "data", str(self.data))  # either may come as a Path
+        object.__setattr__(self, "test", self.test and str(self.test))
         if self.size is not None:  # JSON gives lists
             object.__setattr__(self, "size", tuple(self.size))
         object.__setattr__(self, "drop", (self.drop,) if isinstance(self.drop, str) else tuple(self.drop))
@@ -99,7 +101,12 @@ def read_dataset(source: Source, progress: Progress | None = None) -> Dataset:
 
 
 def read_test(
-    source: Source, schema: Schema, classes: Sequence[Label], invert: bool = False, progress: Progress | None = None
+    source: Source,
+    schema: Schema,
+    classes: Sequence[Label],
+    invert: bool = False,
+    progress: Progress | None = None,
+    say: Callable[[str], None] | None = None,
 ) -> Split:
     """DATA's test part, or all of it if it has no parts, as a model with this schema and these classes takes it."""
     for option in ("test", "holdout", "limit", "size"):
@@ -116,7 +123,10 @@ def read_test(
         done += len(batch)
         if progress:
             progress(done, len(y))
-    return Split(pixels.oriented(x, schema, invert, part.name) if isinstance(schema, ImageSchema) else x, y)
+    test = Split(pixels.oriented(x, schema, invert, part.name) if isinstance(schema, ImageSchema) else x, y)
+    if say and part.whole:
+        say(f"{source.data} has no test part, so all {len(y):,} rows count, even any that the model trained on.")
+    return test
 
 
 def plan_dataset(source: Source, progress: Progress | None = None, resident: bool = False) -> Plan:
@@ -137,7 +147,7 @@ def plan_dataset(source: Source, progress: Progress | None = None, resident: boo
         require_memory(least * math.prod(shape), f"{source.data}: holding {least:,} rows")
     classes = find_classes(_labels(part), part.name)
     y = encode(_labels(part), classes, part.name)
-    schema = fit(part, source.size)
+    schema = replace(fit(part, source.size), label=source.label)
     notes = [*part.notes, *doubts(classes, y)]
     if other:
         notes += [f"Testing on {source.test}, not on the test part of {source.data}."] if test else []

@@ -1,6 +1,7 @@
 """The command line's grammar, and how its failures look. Imports nothing heavy, so that --help is instant."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -40,7 +41,7 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 def _table_options(add: Any) -> None:
-    add("--label", metavar="COLUMN", help="a table's label column (default: the one named label)")
+    add("--label", metavar="COLUMN", help="a table's label column (default: the model's own, or else label)")
     add("--drop", metavar="COLUMNS", type=_names, help="columns to leave out, such as an ID, with commas between")
 
 
@@ -142,6 +143,8 @@ def build_parser() -> Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error, for what the locale cannot spell
     options = build_parser().parse_args(arguments)
     stopped_by = signal.SIGINT
 

@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from contextlib import ExitStack
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ def train(options: Namespace) -> None:
         run = runs.resume(options.resume, placement, rounds=options.rounds, data=_resumed_source(options), **shared)
     else:
         settings = preset(options.preset or "classic", **_given(options, Settings))
+        if options.patience is not None and not settings.validation:
+            raise DistboostError("--patience counts rounds on the validation rows; add --validation FRACTION")
         run = runs.train(Source(**_given(options, Source)), settings, placement, out=options.out, under=RUNS, **shared)
     terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
     if run.metrics["test_error"] is not None:
@@ -65,12 +68,15 @@ def _show_test(terminal: Terminal, result: dict[str, Any], classes: tuple[object
 
 
 def evaluate(options: Namespace) -> None:
-    with Terminal(stderr=True).working(f"Scoring {options.data}") as progress:
+    aside = Terminal(stderr=True)
+    with aside.working(f"Scoring {options.data}") as progress:
         from distboost.data.sources import Source
         from distboost.interfaces import evaluation
 
         classifier, source = evaluation.load_model(options.model), Source(**_given(options, Source))
-        result = asdict(evaluation.evaluate(classifier, source, invert=options.invert, progress=progress))
+        result = asdict(
+            evaluation.evaluate(classifier, source, invert=options.invert, progress=progress, say=aside.say)
+        )
     if options.json:
         print(json.dumps(result))
     else:
@@ -78,13 +84,14 @@ def evaluate(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
-    from distboost.interfaces.predictions import write_predictions
+    with ExitStack() as spinner:
+        progress = spinner.enter_context(Terminal(stderr=True).working("Predicting"))
+        from distboost.interfaces.predictions import write_predictions
 
-    # Rows that go to the terminal are their own sign of progress.
-    display = Terminal(stderr=True, quiet=not options.out and Terminal().live)
-    with display.working("Predicting") as progress:
+        # Rows that go to the terminal are their own sign of progress.
+        ready = spinner.close if not options.out and Terminal().live else lambda: None
         reading = {"invert": options.invert, "label": options.label, "drop": options.drop or (), "progress": progress}
-        write_predictions(options.model, options.inputs, options.out, usable_cores(), **reading)
+        write_predictions(options.model, options.inputs, options.out, usable_cores(), ready, **reading)
 
 
 def prepare(options: Namespace) -> None:
@@ -108,9 +115,12 @@ def explain(options: Namespace) -> None:
 
 
 def report(options: Namespace) -> None:
-    from distboost.interfaces.report.page import write_report
+    terminal = Terminal()
+    with terminal.working(f"Reading {options.run}"):
+        from distboost.interfaces.report.page import write_report
 
-    Terminal().say(f"Wrote {write_report(options.run)}")
+        page = write_report(options.run)
+    terminal.say(f"Wrote {page}")
 
 
 def experiments(options: Namespace) -> None:

@@ -1,5 +1,6 @@
 """Scoring a model on labelled data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 
@@ -28,11 +29,12 @@ def evaluate(
     *,
     invert: bool = False,
     progress: Progress | None = None,
+    say: Callable[[str], None] | None = None,
 ) -> Evaluation:
     """Score a model, or its file, on the data's test part; on all of the data if it has no parts."""
     classifier = model if isinstance(model, Classifier) else load_model(model)
     source = data if isinstance(data, Source) else Source(str(data))
-    test = read_test(source, classifier.model.schema, classifier.model.classes, invert, progress)
+    test = read_test(source, classifier.model.schema, classifier.model.classes, invert, progress, say)
     return compare(classifier.score_rows(test.x, usable_cores()), test)
 
 

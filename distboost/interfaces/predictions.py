@@ -1,6 +1,6 @@
 """`distboost predict`: from input files to rows of CSV, a batch at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,10 @@ from distboost.interfaces.spreadsheets import write_csv
 from distboost.vocabulary.files import check_not_input
 
 
-def write_predictions(model: Path, inputs: Sequence[str], out: Path | None, threads: int, **reading: Any) -> None:
+def write_predictions(
+    model: Path, inputs: Sequence[str], out: Path | None, threads: int, ready: Callable[[], None], **reading: Any
+) -> None:
+    """`ready` is called just before the first line is written."""
     if out:
         check_not_input(out, model, *inputs)
     classifier = Classifier.load(model)
@@ -25,4 +28,5 @@ def write_predictions(model: Path, inputs: Sequence[str], out: Path | None, thre
 
     batches = predicted()
     first = next(batches)  # most bad input is refused before a line is written
+    ready()
     write_csv(out, ["input", "label", "probability"], chain(first, chain.from_iterable(batches)), [*classes, *inputs])

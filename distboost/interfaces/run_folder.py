@@ -59,7 +59,9 @@ def spelled(name: str, value: Any) -> list[str]:
     """An option as the command line takes it."""
     if isinstance(value, tuple):
         value = {"cell_size": ":", "size": "x"}.get(name, ",").join(map(str, value))
-    return [flag(name)] if isinstance(value, bool) else [flag(name), str(value)]
+    if isinstance(value, bool):
+        return [flag(name)]
+    return [f"{flag(name)}={value}"] if str(value).startswith("-") else [flag(name), str(value)]
 
 
 def repeating_command(source: Source | None, settings: Settings) -> str:
@@ -74,8 +76,11 @@ def repeating_command(source: Source | None, settings: Settings) -> str:
     options: dict[str, Any] = {"preset": name} if name != "classic" else {}
     options |= {"rounds": settings.rounds, "seed": settings.seed} | changes[name]
     options |= {k: v for k, v in asdict(source).items() if k not in ("data", "seed") and v != getattr(Source, k)}
+    if not settings.validation:
+        options.pop("patience", None)
     words = [word for key, value in options.items() for word in spelled(key, value)]
-    return shlex.join(["distboost", "train", source.data, *words])
+    data = f"./{source.data}" if source.data.startswith("-") else source.data
+    return shlex.join(["distboost", "train", data, *words])
 
 
 def write_metrics(metrics: dict[str, Any], folder: Path) -> None:

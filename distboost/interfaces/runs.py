@@ -131,7 +131,9 @@ class Trainer:
             self._display.say(f"GPU: {require_gpu()}")
         for note in self.dataset.notes:
             self._display.say(note)
-        sizes = len(self.dataset.train), len(self.dataset.test), "x".join(map(str, self.dataset.train.x.shape[1:]))
+        shape = self.dataset.train.x.shape[1:]
+        form = "{}x{} pixels".format(*shape) if len(shape) == 2 else f"{shape[0]:,} columns"
+        sizes = len(self.dataset.train), len(self.dataset.test), form
         self._display.say(
             "{}: {:,} to train on and {:,} to test, of {}; {} classes".format(name, *sizes, len(self.dataset.classes))
         )
@@ -171,7 +173,7 @@ class Trainer:
                 with suppress(DistboostError):  # on a full disk, the last checkpoint stands
                     save()
                 if kept is not None:
-                    command = shlex.join(["distboost", "train", "--resume", str(folder)])
+                    command = shlex.join(["distboost", "train", *run_folder.spelled("resume", folder)])
                     display.say(f"Saved {kept} rounds. To carry on: {command}")
                 raise
 

@@ -21,6 +21,8 @@ def write_csv(
     Text that a spreadsheet would run gets an apostrophe in front. Excel misreads UTF-8 without a byte order mark and
     many programs stumble on one, so a file gets it only if some of the users' `names` in it go beyond ASCII.
     """
+    if not path and isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # data for another program, whatever the locale
     with replacing(path) if path else nullcontext() as file:
         encoding = "utf-8" if all(str(name).isascii() for name in names) else "utf-8-sig"
         text = io.TextIOWrapper(file, encoding, newline="") if file else sys.stdout

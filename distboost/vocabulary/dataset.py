@@ -26,12 +26,16 @@ class ImageSchema:
     """The background that the training images shared, if they did."""
     resized: bool = False
     """Whether the training pictures were resized to `shape`."""
+    label: str | None = None
+    """As in `TableSchema`, for images that came as a table of pixels."""
 
 
 @dataclass(frozen=True)
 class TableSchema:
     width: int
     columns: tuple[str, ...] | None = None
+    label: str | None = None
+    """The column that held the training labels, if the user named one."""
 
 
 Schema = ImageSchema | TableSchema

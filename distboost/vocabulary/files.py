@@ -13,6 +13,8 @@ from distboost.vocabulary.errors import DistboostError
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a file beside `path`, which takes its place only if the block ends well."""
+    if path.is_dir():
+        raise DistboostError(f"{path}: is a folder; name a file to write")
     draft = path.parent / f".{uuid.uuid4().hex}.draft"
     try:
         with draft.open("xb") as file:

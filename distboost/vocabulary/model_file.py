@@ -26,6 +26,8 @@ def write_model(model: Model, path: Path) -> None:
         document["resized"] = schema.resized
     else:
         document |= {"column_count": schema.width, "columns": schema.columns}
+    if schema.label:
+        document["label_column"] = schema.label
     document |= {"rounds": model.rounds, "temperature": model.temperature}
     document["boosters"] = [{"label": b.label, "stumps": list(map(_stump_entry, b.stumps))} for b in model.boosters]
     if forest:
@@ -93,16 +95,18 @@ def _model(document: dict[str, Any]) -> Model:
 
 
 def _schema(document: dict[str, Any]) -> Schema:
+    label = document.get("label_column")
+    _require(isinstance(label, str | None), f"label_column is {label!r}")
     if "column_count" in document:
         width, names = _whole(document["column_count"], "column_count", 1, MAX_COLUMNS), document["columns"]
         named = names is None or (len(names) == width and all(isinstance(name, str) for name in names))
         _require(named, "columns does not name every column")
-        return TableSchema(width, names and tuple(names))
+        return TableSchema(width, names and tuple(names), label)
     height, width = (_whole(side, "a side of image_shape", 1, MAX_SIDE) for side in document["image_shape"])
     background = document.get("background")
     _require(background in (None, "dark", "light"), f"background is {background!r}")
     white = _finite(document.get("white", 255), "white", above=0)
-    return ImageSchema((height, width), white, background, bool(document.get("resized")))
+    return ImageSchema((height, width), white, background, bool(document.get("resized")), label)
 
 
 def _booster(entry: dict[str, Any], schema: Schema) -> Booster:

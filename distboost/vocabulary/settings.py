@@ -113,6 +113,8 @@ def preset(name: str = "classic", **options: Any) -> Settings:
         raise DistboostError(f"--preset must be one of {', '.join(PRESETS)}, not {name!r}")
     given = {key: value for key, value in options.items() if value is not None}
     settings = PRESETS[name] | given
+    if PRESETS[name].get("depth") and settings["depth"] == 0:
+        raise DistboostError(f"--depth 0 trains stumps, but --preset {name} is of trees; use --preset classic")
     if settings.get("depth"):
         settings.setdefault("cell_size", (Settings.cell_size[0], LARGEST_TREE_CELL))
     return replace(Settings(), **settings)

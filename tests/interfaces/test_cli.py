@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import re
 import shlex
 import subprocess
 import sys
@@ -10,7 +12,7 @@ import pytest
 from PIL import Image, ImageDraw
 from samples import blobs
 
-from distboost import load_mnist, load_model
+from distboost import Settings, Source, load_mnist, load_model, train
 from distboost.interfaces.cli import main
 
 QUICK = "--rounds 12 --filters 20"
@@ -101,6 +103,8 @@ def test_early_stopping_keeps_the_best_round_and_never_sees_the_test_set(run, pr
         ("--workers 0", "--workers must be"),
         ("--time-limit 0", "--time-limit must be"),
         ("--validation 1", "--validation must be"),
+        ("--patience 5", "add --validation"),
+        ("--preset fast --depth 0", "use --preset classic"),
         ("--augment 2", "applies to trees"),
         ("--preset fast --one-sided", "does not apply to trees"),
         ("--preset fast --kinds round", "--kinds must be"),
@@ -150,3 +154,67 @@ def test_the_script_imports_only_what_it_needs(arguments, unwanted, small_npz, t
     imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "distboost.interfaces.cli" in modules and unwanted not in modules
+
+
+def write_table(path, label="label"):
+    x = np.random.default_rng(0).integers(0, 256, (60, 16))
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([[label, *"abcdefghijklmnop"], *(["猫犬"[int(row[0] > 99)], *row] for row in x)])
+
+
+@pytest.mark.parametrize("size", ["", "--size 4x4"])
+def test_the_model_remembers_its_label_column(run, size):
+    write_table("t.csv", "kind")
+    write_table("other.csv", "truth")
+    run(f"train t.csv --label kind {size} --rounds 3 --out a")
+    assert read("a/model.json")["label_column"] == "kind"
+    assert run("evaluate a t.csv --json") == run("evaluate a other.csv --label truth --json")
+    assert len(run("predict a t.csv").splitlines()) == 61
+
+
+def test_evaluate_says_when_it_may_count_training_rows(run, small_npz, capsys):
+    write_table("t.csv")
+    for name, data in {"a": "t.csv", "b": str(small_npz)}.items():
+        run(f"train {data} --rounds 2 --out {name}")
+        assert main(["evaluate", name, data, "--json"]) == 0
+        assert ("all 60 rows count" in capsys.readouterr().err) == (name == "a")
+    assert "is a folder" in run("predict a t.csv --out b", 1)
+
+
+def test_the_repeating_command_takes_names_that_look_like_options(run):
+    write_table("-t.csv", "-kind")
+    run("train --label=-kind --rounds 3 --out a -- -t.csv")
+    run(read("a/metrics.json")["command"].removeprefix("distboost") + " --out b")
+    assert read("a/model.json") == read("b/model.json")
+
+
+def test_a_source_may_be_a_path(small_npz):
+    assert str(small_npz) in train(Source(small_npz, test=small_npz), Settings(rounds=1)).metrics["command"]
+
+
+def test_an_ascii_locale_loses_no_name(run):
+    for number, image in enumerate(blobs(30).train.x):
+        Path("p", "猫犬"[number % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(Path("p", "猫犬"[number % 2], f"{number}.png"))
+    locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "FORCE_COLOR": "1", "TERM": "xterm"}
+
+    def command(line):
+        words = [sys.executable, "-m", "distboost", *line.split()]
+        return subprocess.run(words, env=locale, capture_output=True, check=True).stdout.decode()
+
+    said = command("train p --rounds 2 --out a")
+    assert said.isascii() and "alpha" in said and "\\u732b" in said
+    assert read("a/model.json")["classes"] == ["犬", "猫"]
+    assert ",猫," in command("predict a p")
+
+
+def test_long_class_names_fit_80_columns_and_stay_apart(run, monkeypatch):
+    data = blobs(classes=10)
+    np.savez("d.npz", x_train=data.train.x, y_train=np.char.add("Golden retriever number ", data.train.y.astype(str)))
+    for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "80", "LINES": "24"}.items():
+        monkeypatch.setenv(name, value)
+    lines = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", run(f"train d.npz {QUICK}")).splitlines()
+    rows = [line for line in lines if "Golden" in line]
+    assert max(map(len, rows)) <= 80 and "Confusion matrix" in lines[-13]
+    assert len({row[:13] for row in rows if "%" in row}) == 10
+    assert lines[-2].startswith("#10 Golden retriever number 9") and len(lines[-2].split()) == 15
