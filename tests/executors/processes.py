@@ -21,7 +21,7 @@ from distboost.interfaces import cli
 HERE = Path(__file__).parent
 RECIPES = HERE.parents[1] / "cluster"
 PATIENCE = 180
-ENDLESS = ("--rounds", 1_000_000)
+ENDLESS = ("--rounds", 100_000)
 
 
 class Process:

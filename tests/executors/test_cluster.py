@@ -70,6 +70,7 @@ def test_five_workers_share_two_cpus_and_keep_a_time_limit(cluster, tmp_path, ou
 
 @pytest.mark.parametrize("model", [STUMPS, TREES], ids=["stumps", "trees"])
 def test_a_killed_worker_and_a_killed_booster_are_replaced(cluster, data, out, model):
+    cluster.train(data, *model, "--rounds", 1, "--local").finish()  # compile in one process, not in all at once
     run = cluster.train(data, *model, *ENDLESS, "--workers", 2, "--address", cluster.address, "--out", out, paced=True)
     run.expect(r"round [1-9]\d\d+/")  # more than one batch to replay
     cluster.actors("Worker")[0].kill()

@@ -8,6 +8,7 @@ import copy
 import gc
 import sys
 import zlib
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +24,8 @@ ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 def installed_version() -> str:
     """The version of distboost here, with a checksum of the code that decides a model."""
-    import distboost
-
-    root = Path(distboost.__file__).parent
+    distboost = import_module("distboost")
+    root = Path(distboost.__path__[0])
     files = [path for layer in ("kernels", "boosting") for path in sorted((root / layer).rglob("*.py"))]
     return f"{distboost.__version__} (code {zlib.crc32(b''.join(map(Path.read_bytes, files))):08x})"
 

@@ -116,7 +116,8 @@ class Post:
             )
         if now - self._reported > NEWS_SECONDS:
             self._reported = now
-            self._brief.say(f"Waiting for {self.name} ({self.method}, {now - self._asked:.0f} s)")
+            hint = "; a node's first run compiles its kernels" if self.method == "load" else ""
+            self._brief.say(f"Waiting for {self.name} to {self.method}: {now - self._asked:.0f} s{hint}")
 
     def _replace(self, fate: str) -> None:
         self._brief.check_head()
