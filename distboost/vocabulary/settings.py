@@ -103,7 +103,7 @@ _FAST = {
     "kinds": ("vertical", "horizontal", "box"),
     "patience": 1000,
 }
-_BEST = _FAST | {"rounds": 10_000, "sample": 12_000, "augment": 11, "patience": 3000}
+_BEST = _FAST | {"rounds": 12_000, "sample": 8000, "learning_rate": 0.5, "augment": 7, "patience": 3000}
 PRESETS: dict[str, dict[str, Any]] = {"classic": {}, "fast": _FAST, "best": _BEST}
 
 

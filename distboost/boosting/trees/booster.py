@@ -24,7 +24,7 @@ from distboost.vocabulary.settings import CHANNELS, Settings
 
 POOL = 3
 """Times the sample."""
-POOL_ROUNDS = 32
+POOL_ROUNDS = 64
 """A pool lasts so many rounds; fewer at first, while the weights change fast."""
 LEAF_DAMPING, SPLIT_DAMPING = 2e-3, 1e-3
 """Added to a leaf's weight, as a share of the mean class's."""
