@@ -17,8 +17,7 @@ ZEROS = 8
 SIDE = 584
 """Steps below the ZEROS, and above them."""
 STEPS = -(-(2 * SIDE + ZEROS) // BLOCK) * BLOCK
-EXACT = 32
-"""So many steps on each side of zero hold one response each."""
+NEAR_ZERO = np.arange(-48, 48, dtype=np.int32)
 TURNS = (np.arange(BLOCK) % ZEROS).astype(np.int16)
 MIDDLES = ((np.arange(ZEROS) + 0.5) / ZEROS).astype(np.float32)
 
@@ -44,8 +43,10 @@ def steps_between(bins: np.ndarray, k: int, first: int, last: int) -> tuple[int,
 
 
 @kernel
-def plan_bins(table: np.ndarray, features: np.ndarray, most: int, bins: np.ndarray, wide: np.ndarray) -> None:
-    """Plan each feature's bins from at `most` so many blocks of its rows.
+def plan_bins(
+    table: np.ndarray, features: np.ndarray, spacing: int, most: int, bins: np.ndarray, wide: np.ndarray
+) -> None:
+    """Plan each feature's bins from at `most` so many blocks of its rows. Responses are multiples of `spacing`.
 
     uint8 `bins` (features, STEPS) gets each step's bin; zero has a bin of its own, and the last ZEROS - 1 bins are
     its spares. int8 `wide` (features, bins) is 0 for a bin that can hold only one response, and -1 for the rest.
@@ -53,6 +54,9 @@ def plan_bins(table: np.ndarray, features: np.ndarray, most: int, bins: np.ndarr
     blocks, count = table.shape[1] // BLOCK, wide.shape[1]
     probes = min(most, blocks // 4 + 1)
     groups, seen = np.empty(probes * BLOCK, np.uint16), np.empty((2, STEPS // ZEROS), np.int32)
+    near = np.empty(len(NEAR_ZERO), np.int16)
+    for i in range(0, len(near), BLOCK):
+        store(near, i, step_of(table, load(NEAR_ZERO, i, BLOCK) * spacing))
     for k in range(len(features)):
         at = locate(table, features, k)
         for probe in range(probes):
@@ -78,6 +82,6 @@ def plan_bins(table: np.ndarray, features: np.ndarray, most: int, bins: np.ndarr
                 b += share
         for j in range(count):
             wide[k, j] = -1
-        for step in range(SIDE - EXACT, SIDE + ZEROS + EXACT):
-            if bins[k, step - 1] != bins[k, step] != bins[k, step + 1]:
-                wide[k, bins[k, step]] = 0
+        for i in range(1, len(near) - 1):
+            if bins[k, near[i - 1]] != bins[k, near[i]] != bins[k, near[i + 1]]:
+                wide[k, bins[k, near[i]]] = 0

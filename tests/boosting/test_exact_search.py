@@ -53,6 +53,13 @@ def test_filters(classes, shape, one_sided):
     assert_exact(blobs(180, shape, classes), Settings(rounds=8, filters=21, one_sided=one_sided))
 
 
+@pytest.mark.parametrize("spacing", [255, 85, 16])
+def test_images_of_few_grey_levels(spacing):
+    data = blobs(400, (10, 12), 3)
+    x = np.minimum(data.train.x.astype(int) * 2, 255) // spacing * spacing
+    assert_exact(dataset_of(x.astype(np.uint8), data.train.y), Settings(rounds=12, filters=40, cell_size=(1, 6)))
+
+
 def test_many_tiles_and_batches(monkeypatch):
     monkeypatch.setattr(worker, "TILE", 64)
     monkeypatch.setattr(worker, "BATCH", 7)

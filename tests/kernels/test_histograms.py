@@ -24,7 +24,7 @@ def test_floors_lie_just_under_the_least_errors(lanes, words, dtype):
     bins, wide = np.zeros((6, STEPS), np.uint8), np.zeros((6, 128), np.int8)
     masses, floors = np.zeros((6, 2, fields, 128, words), np.int32), np.zeros((6, fields * words), np.int32)
     pack(weights * UNIT, tiles, packed, scales)
-    plan_bins(table, features, 64, bins, wide)
+    plan_bins(table, features, 1, 64, bins, wide)
     fill(table, features, bins, tiles, packed, scales, width, np.zeros((TOGETHER, 128, words), np.int64), masses)
     find_floors(masses, wide, width, False, floors)
 

@@ -18,6 +18,15 @@ Stored = Callable[[], Iterable[tuple[int, np.ndarray]]]
 """Gives the int16 integral images of the training part from a store, as (first row, chunk)."""
 
 
+def grey_spacing(images: np.ndarray) -> int:
+    """What all pixels are multiples of: 255 in black and white images, whose few responses need bins of their own."""
+    spacing = 0
+    for first in range(0, len(images), 64):
+        if (spacing := math.gcd(spacing, *np.flatnonzero(np.bincount(images[first : first + 64].ravel())))) == 1:
+            break
+    return spacing or 1
+
+
 class Filters:
     """Fresh random filters each round."""
 

@@ -10,7 +10,7 @@ from distboost.boosting.crew import Crew
 from distboost.boosting.roles import NUMBER, Boosters, Job, Query, Record, Search, Worker, reduce
 from distboost.boosting.stumps.booster import DRIFT, StumpBoosters
 from distboost.boosting.stumps.column_worker import ColumnWorker, Walks
-from distboost.boosting.stumps.features import Columns, Filters, Stored
+from distboost.boosting.stumps.features import Columns, Filters, Stored, grey_spacing
 from distboost.boosting.stumps.gpu import GpuWorker
 from distboost.boosting.stumps.rows import ERROR, FEATURE, NOTHING, TOTAL, Rows, sort_by_class
 from distboost.boosting.stumps.worker import StumpWorker
@@ -38,7 +38,9 @@ class StumpJob:
     labels: range
     """The class of each booster."""
     one_sided: bool
-    walks: Walks | None = None
+    spacing: int
+    """Every filter's response is a multiple of this."""
+    walks: Walks | None
     """A table's sorted columns."""
 
     @property
@@ -55,7 +57,7 @@ class StumpJob:
             beside = StumpBoosters(range(self.booster_count), self.labels, self.train, self.weights, (), crew)
         if self.walks:
             return ColumnWorker(self.train, self.walks, beside, crew)
-        return StumpWorker(self.train, self.starts, self.one_sided, beside, crew)
+        return StumpWorker(self.train, self.starts, self.spacing, self.one_sided, beside, crew)
 
 
 class StumpLearner:
@@ -66,15 +68,17 @@ class StumpLearner:
         train, schema, labels = dataset.train, dataset.schema, boosted_classes(len(dataset.classes))
         self._schema = schema
         self.names: Sequence[Label] = [dataset.classes[label] for label in labels]
-        self._family: Filters | Columns
-        if isinstance(schema, ImageSchema):
-            self._family = family = Filters(schema.shape, settings, stored)
-        else:
-            self._family = family = Columns(schema.width, len(rows))  # type: ignore[assignment]
-        order = sort_by_class(train.y, rows, len(dataset.classes))
-        per_row = family.entries * (np.dtype(family.dtype).itemsize + 12 * isinstance(family, Columns)) + 20 * len(
-            labels
+        is_images = isinstance(schema, ImageSchema)
+        self._family = family = (
+            Filters(schema.shape, settings, stored)
+            if isinstance(schema, ImageSchema)
+            else Columns(schema.width, len(rows))
         )
+        order = sort_by_class(train.y, rows, len(dataset.classes))
+        per_entry = np.dtype(family.dtype).itemsize + (
+            0 if is_images else 12
+        )  # a column also keeps thresholds and walks
+        per_row = family.entries * per_entry + 20 * len(labels)
         require_memory(per_row * (len(order.rows) + sum(map(len, held_out))), "training on this data")
 
         weights = np.ones(len(order.rows)) if train.weights is None else train.weights[order.rows]
@@ -82,8 +86,8 @@ class StumpLearner:
         weights = np.where(order.labels < 0, 0, np.maximum(weights * (UNIT / math.fsum(weights)), LIGHTEST))
         sorted_rows = Rows(family.train_table(train.x, order), order.labels, len(rows))
         parts = tuple(Rows.in_order(family.held_out_table(part.x), part.y) for part in held_out)
-        walks = plan_walks(sorted_rows.table) if isinstance(family, Columns) else None
-        self.job: Job = StumpJob(sorted_rows, order.starts, weights, parts, labels, settings.one_sided, walks)
+        spacing, walks = (grey_spacing(train.x), None) if is_images else (1, plan_walks(sorted_rows.table))
+        self.job: Job = StumpJob(sorted_rows, order.starts, weights, parts, labels, settings.one_sided, spacing, walks)
 
     def choose(self, number: int, search: Search) -> np.ndarray:
         candidates = self._family.candidates(number)

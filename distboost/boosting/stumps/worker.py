@@ -54,9 +54,11 @@ class Pass:
 
 
 class StumpWorker:
-    def __init__(self, train: Rows, starts: np.ndarray, one_sided: bool, boosters: StumpBoosters, crew: Crew) -> None:
+    def __init__(
+        self, train: Rows, starts: np.ndarray, spacing: int, one_sided: bool, boosters: StumpBoosters, crew: Crew
+    ) -> None:
         self._train, self._one_sided, self._boosters, self._crew = train, one_sided, boosters, crew
-        count = len(boosters.members)
+        self._spacing, count = spacing, len(boosters.members)
         self._passes = [Pass(boosters, slots, starts) for slots in cut_up(count, [1] * math.ceil(count / LANES))]
         # More bins cost more to unpack, and leave fewer features to refine.
         self._bins = 64 if train.count < 2000 else 128 if train.count < 20_000 else 256
@@ -98,7 +100,7 @@ class StumpWorker:
             step = CACHED // masses[0].nbytes // TOGETHER * TOGETHER
             for first in range(share.start, share.stop, step):
                 part = slice(first, min(first + step, share.stop))
-                plan_bins(table, features[part], PROBES * words, bins[part], wide[part])
+                plan_bins(table, features[part], self._spacing, PROBES * words, bins[part], wide[part])
                 fill(table, features[part], bins[part], *weights, counts, masses[part])
                 find_floors(masses[part], wide[part], group.width, self._one_sided, floors[part])
 
