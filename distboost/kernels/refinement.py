@@ -15,28 +15,55 @@ DIGITS = 2**DIGIT_BITS
 
 
 @inline
-def _open_bins(
-    masses: np.ndarray, k: int, lane: int, wide: np.ndarray, weight: int, bar: int, one_sided: bool
-) -> tuple[int, int]:
-    """The first and last bin in which a stump of feature k may be this feature's best, with an error up to `bar`."""
-    count, words = masses.shape[3:]
-    field, word = lane // words, lane % words
-    negatives = positives = low = high = 0
+def _open_bins(masses: np.ndarray, lane: int, wide: np.ndarray, flipped: int, weight: int, bar: int) -> tuple[int, int]:
+    """The first and last bin that may hold a feature's best stump of one polarity, with an error up to `bar`."""
+    count, words = masses.shape[2:]
+    wrong_above, wrong_below = masses[flipped, lane // words], masses[1 - flipped, lane // words]
+    word, above, below, low = lane % words, 0, 0, 0
     for b in range(count):
-        negatives += masses[k, 0, field, b, word]
-        positives += masses[k, 1, field, b, word]
-        low, high = min(low, positives - negatives), max(high, positives - negatives)
+        above, below = above + wrong_above[b, word], below + wrong_below[b, word]
+        low = min(low, below - above)
     # The error at the best edge between bins is reached for sure, even if all that rounding lost is wrong too.
-    edge = negatives + low if one_sided else min(negatives + low, positives - high)
-    bar = min(bar, weight + GRAIN + ((edge - negatives - positives) << COARSE_BITS)) >> COARSE_BITS
-    first, last, lead = count, -1, 0
+    bar = min(bar, weight + GRAIN + ((low - below) << COARSE_BITS)) >> COARSE_BITS
+    first, last, error = count, -1, above
     for b in range(count):
-        negative, positive = masses[k, 0, field, b, word], masses[k, 1, field, b, word]
-        plain, flipped = negatives + lead - (negative & wide[k, b]), positives - lead - (positive & wide[k, b])
-        if plain <= bar or (flipped <= bar and not one_sided):
+        if error - (wrong_above[b, word] & wide[b]) <= bar:
             first, last = min(first, b), b
-        lead += positive - negative
+        error += wrong_below[b, word] - wrong_above[b, word]
     return first, last
+
+
+@inline
+def _collect(responses: np.ndarray, inside: np.ndarray, keys: np.ndarray) -> tuple[int, int, int]:
+    """Fill `keys[0]` with (response - least) << 32 | row, for rows whose bit is set. Returns count, least and most."""
+    count, least, most = 0, 2**31, -(2**31)
+    for pair in range(len(inside) // 2):
+        marks = np.int64(inside[2 * pair]) | np.int64(inside[2 * pair + 1]) << BLOCK
+        while marks:
+            row = 2 * BLOCK * pair + lowest_bit(marks)
+            value = int(np.int64(responses[np.uint64(row)]))
+            keys[0, np.uint64(count)] = (value << 32) + row
+            least, most, count = min(least, value), max(most, value), count + 1
+            marks &= marks - 1
+    for j in range(count):
+        keys[0, j] -= least << 32
+    return count, least, most
+
+
+@inline
+def _take_lowest(floors: np.ndarray, lane: int, waiting: np.ndarray, left: int, reach: int) -> tuple[int, int]:
+    """Drop from `waiting[:left]` the features out of reach, then take the lowest. Returns it, or -1, and those left."""
+    kept = lowest = 0
+    for j in range(left):
+        if floors[waiting[j], lane] <= reach >> COARSE_BITS:
+            waiting[kept] = waiting[j]
+            if floors[waiting[kept], lane] < floors[waiting[lowest], lane]:
+                lowest = kept
+            kept += 1
+    if not kept:
+        return -1, 0
+    k, waiting[lowest] = waiting[lowest], waiting[kept - 1]
+    return k, kept - 1
 
 
 @inline
@@ -83,65 +110,39 @@ def refine(
     lowest cut. Features are tried from the lowest floor up, until a floor is out of reach. int64 `keys` (2, rows)
     is scratch. Returns how many features were read.
     """
-    waiting = np.empty(len(features), np.int64)
-    for k in range(len(features)):
-        waiting[k] = np.int64(floors[k, lane]) << COARSE_BITS
     responses, places = np.empty(table.shape[1], table.dtype), np.empty(DIGITS + 1, np.int64)
-    inside = np.zeros(table.shape[1] // BLOCK + 1, np.uint32)
-    left, read = len(features), 0
-    order = np.empty(left, np.int64)
-    for k in range(left):
-        order[k] = k
+    inside, waiting = np.zeros(table.shape[1] // BLOCK + 1, np.uint32), np.arange(len(features))
+    left, read, reach = len(features), 0, -(-best[0] // GRAIN) * GRAIN  # the largest error of the best grade so far
     while True:
-        reach = -(-best[0] // GRAIN) * GRAIN
-        kept = lowest = 0
-        for j in range(left):
-            if waiting[order[j]] <= reach:
-                order[kept] = order[j]
-                if waiting[order[kept]] < waiting[order[lowest]]:
-                    lowest = kept
-                kept += 1
-        if not kept:
+        k, left = _take_lowest(floors, lane, waiting, left, reach)
+        if k < 0:
             return read
-        k, left = order[lowest], kept - 1
-        order[lowest] = order[left]
+        for flipped in range(1 if one_sided else 2):
+            bar = reach if numbers[k] <= best[1] else reach - GRAIN
+            first, last = _open_bins(masses[k], lane, wide[k], flipped, positives + negatives, bar)
+            if last < first:
+                continue
+            read += 1
+            first, last = steps_between(bins, k, first, last)
+            at, under = locate(table, features, k), repeat(0, BLOCK)
+            for i in range(0, table.shape[1], BLOCK):  # no branch here, so that the table streams in
+                r = respond(table, at, i)
+                step = step_of(table, r)
+                weight = where(step < first, quantise(load(weights, i, BLOCK)), 0)
+                under += where(load(labels, i, BLOCK) == label, weight, weight * -1)
+                inside[np.uint64(i // BLOCK)] = bits((step >= first) & (step <= last))
+                store(responses, i, r)
+            count, least, most = _collect(responses, inside, keys)
+            ordered = keys[_sort(keys, count, max(most - least, 0), places)]
 
-        bar = reach if numbers[k] < best[1] else reach - GRAIN
-        first, last = _open_bins(masses, k, lane, wide, positives + negatives, bar, one_sided)
-        if last < first:
-            continue
-        read += 1
-        first, last = steps_between(bins, k, first, last)
-        at, under = locate(table, features, k), repeat(0, BLOCK)
-        for i in range(0, table.shape[1], BLOCK):  # no branch here, so that the table streams in
-            r = respond(table, at, i)
-            step = step_of(table, r)
-            weight = where(step < first, quantise(load(weights, i, BLOCK)), 0)
-            under += where(load(labels, i, BLOCK) == label, weight, weight * -1)
-            inside[np.uint64(i // BLOCK)] = bits((step >= first) & (step <= last))
-            store(responses, i, r)
-        count, least, most = 0, 2**31, -(2**31)
-        for pair in range(len(inside) // 2):
-            marks = np.int64(inside[2 * pair]) | np.int64(inside[2 * pair + 1]) << BLOCK
-            while marks:
-                row = 2 * BLOCK * pair + lowest_bit(marks)
-                value = int(np.int64(responses[np.uint64(row)]))
-                keys[0, np.uint64(count)] = (value << 32) + row
-                least, most, count = min(least, value), max(most, value), count + 1
-                marks &= marks - 1
-        for j in range(count):
-            keys[0, j] -= least << 32
-        ordered = keys[_sort(keys, count, max(most - least, 0), places)]
-
-        lead, previous = total(under), -1  # positive weight less negative weight, of the rows below the cut
-        for j in range(count):
-            value, row = ordered[j] >> 32, np.uint64(ordered[j] & 0xFFFFFFFF)
-            error, flipped = negatives + lead, 0
-            if not one_sided and positives - lead < error:
-                error, flipped = positives - lead, 1
-            if error <= bar and value != previous:
-                best[0], best[1], best[2], best[3] = error, numbers[k], value + least, flipped
-                bar = (-(-error // GRAIN) - 1) * GRAIN
-            previous = value
-            mass = np.int64(np.ceil(weights[row]))
-            lead += mass if labels[row] == label else -mass
+            lead, previous = total(under), least - 1  # positive less negative weight, of the rows below the cut
+            for j in range(count):
+                cut, row = (ordered[j] >> 32) + least, np.uint64(ordered[j] & 0xFFFFFFFF)
+                error = positives - lead if flipped else negatives + lead
+                if error <= reach and cut != previous:
+                    wins_tie = numbers[k] < best[1] or (numbers[k] == best[1] and cut < best[2])
+                    if wins_tie or error <= reach - GRAIN:
+                        best[0], best[1], best[2], best[3] = error, numbers[k], cut, flipped
+                        reach = -(-error // GRAIN) * GRAIN
+                previous, mass = cut, np.int64(np.ceil(weights[row]))
+                lead += mass if labels[row] == label else -mass
