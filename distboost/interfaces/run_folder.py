@@ -5,7 +5,7 @@ import math
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -26,6 +26,14 @@ LOCK = ".lock"
 def check_unused(folder: Path, advice: str = ", or --resume the run") -> None:
     if folder.exists() and (not folder.is_dir() or any(path.name != LOCK for path in folder.iterdir())):
         raise DistboostError(f"{folder}: already exists and is not empty; choose another --out{advice}")
+
+
+def remove_if_unused(folder: Path) -> None:
+    """Leave no trace of a run that ended before its first checkpoint."""
+    with suppress(OSError):
+        if [path.name for path in folder.iterdir()] == [LOCK]:
+            (folder / LOCK).unlink()
+            folder.rmdir()
 
 
 def new_folder(parent: Path) -> Path:

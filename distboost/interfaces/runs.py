@@ -58,11 +58,14 @@ def train(
         run_folder.check_unused(folder)
     trainer = Trainer(data, settings, placement, time_limit, display)
     start = Checkpoint(trainer.source and _absolute(trainer.source), fingerprint(trainer.dataset), settings, [])
+    is_new = not (folder and folder.exists())
     folder = folder or (None if under is None else run_folder.new_folder(Path(under)))
     with ExitStack() as stack:
         if folder:
             stack.enter_context(run_folder.claimed(folder))
             run_folder.check_unused(folder)
+            if is_new:
+                stack.callback(run_folder.remove_if_unused, folder)
         return trainer.run(start, folder)
 
 
@@ -115,7 +118,8 @@ class Trainer:
             raise DistboostError(f"--time-limit must be above 0 seconds, not {time_limit}")
         self._placement, self._display = placement or Placement(), display or Display()
         self._time_limit, self._started = time_limit or math.inf, time.perf_counter()
-        self._address = find_cluster(self._placement, self._display.say)
+        with self._display.working("Looking for a cluster"):
+            self._address = find_cluster(self._placement, self._display.say)
         self.source: Source | None = None
         if isinstance(data, Dataset):
             self.dataset, name, stored = data, "the data", None

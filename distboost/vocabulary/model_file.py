@@ -48,6 +48,8 @@ def _stump_entry(stump: Stump) -> dict[str, Any]:
 def read_model(path: Path) -> Model:
     """Read a model file or a run's folder. Nothing that could lead a kernel outside its arrays gets through."""
     path = path / "model.json" if path.is_dir() else path
+    if path.name == "model.json" and not path.exists() and (path.parent / "checkpoint.npz").exists():
+        raise DistboostError(f"{path.parent}: has no model.json, as its run is unfinished; end it with train --resume")
     try:
         document = json.loads(path.read_bytes())
         if _whole(document["format"], "format", 1, 2**31) > FORMAT:

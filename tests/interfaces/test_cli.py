@@ -218,3 +218,16 @@ def test_long_class_names_fit_80_columns_and_stay_apart(run, monkeypatch):
     assert max(map(len, rows)) <= 80 and "Confusion matrix" in lines[-13]
     assert len({row[:13] for row in rows if "%" in row}) == 10
     assert lines[-2].startswith("#10 Golden retriever number 9") and len(lines[-2].split()) == 15
+
+
+@pytest.mark.parametrize("step", ["rehearse", "finish"])
+def test_an_interrupted_run_leaves_nothing_or_says_how_to_end_it(run, small_npz, monkeypatch, step):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(f"distboost.boosting.training.Training.{step}", interrupt)
+    assert main(["train", str(small_npz), "--rounds", "2", "--out", "a"]) == 130
+    if step == "rehearse":
+        assert not list(Path().iterdir())
+    else:
+        assert "train --resume" in run(f"predict a {small_npz}", 1)
