@@ -13,7 +13,7 @@ from distboost.boosting.classifier import Classifier
 from distboost.data.inputs import read_inputs
 from distboost.interfaces.display import printable
 from distboost.interfaces.importance import filters_of, in_pixels, paint, swings, varying
-from distboost.interfaces.pages import BLUE, ORANGE
+from distboost.interfaces.pages import BLUE, ORANGE, shortened
 from distboost.vocabulary.dataset import ImageSchema
 from distboost.vocabulary.errors import DistboostError
 from distboost.vocabulary.files import check_not_input, replacing
@@ -105,7 +105,7 @@ def _draw(image: np.ndarray, pro: np.ndarray, contra: np.ndarray, names: list[st
 
 def _legible(names: list[str]) -> tuple[list[str], dict[str, Any]]:
     """The names, and the options that draw them as they are. A sign that no installed font has is spelled out."""
-    names = [printable(name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…") for name in names]
+    names = [printable(shortened(name, LONGEST_NAME)) for name in names]
     families, missing = [], set("a".join(["", *names]))
     fonts = [font for font in font_manager.fontManager.ttflist if not font.name.startswith("Last Resort")]
     for font in sorted(fonts, key=lambda font: (font.name != "DejaVu Sans", "Sans" not in font.name)):

@@ -19,6 +19,11 @@ Curve = Sequence[Sequence[float]]
 """(round, error) pairs."""
 
 
+def shortened(name: str, most: int) -> str:
+    """Without its middle, as long names tend to differ at one end or the other."""
+    return name if len(name) <= most else name[: (most - 1) // 2] + "…" + name[-(most // 2) :]
+
+
 def render(template: str, **values: Any) -> str:
     """Every string that goes into the page is escaped, with its control characters spelled out."""
     engine = Environment(
@@ -31,6 +36,7 @@ def render(template: str, **values: Any) -> str:
     )
     engine.filters["percent"] = lambda value, digits=2: "–" if value is None else f"{value:.{digits}%}"
     engine.filters["grouped"] = "{:,}".format
+    engine.filters["shortened"] = shortened
     engine.globals.update(version=__version__, orange=ORANGE, blue=BLUE, zip=zip)
     return engine.get_template(template).render(values)
 

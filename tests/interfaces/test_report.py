@@ -106,3 +106,9 @@ def test_a_bad_run_is_refused_and_keeps_its_page(text, words, tmp_path, capsys):
     assert main(["report", str(tmp_path)]) == 1
     assert words in capsys.readouterr().err
     assert (tmp_path / "report.html").read_text("utf-8") == page
+
+
+def test_long_names_stay_apart_on_the_map(tmp_path):
+    names = tuple(f"Golden retriever number {c:02}" for c in range(31))
+    _, page, _ = trained(replace(blobs(200, classes=31), classes=names), tmp_path, rounds=1, filters=5)
+    assert len(set(re.findall("Golden…mber [0-9]+", page))) == 31
