@@ -7,7 +7,7 @@ anything that is lost can be replayed.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -88,6 +88,23 @@ class Worker(Protocol):
         """Bring the worker's copy of the row weights up to date."""
 
     def search(self, query: Query) -> np.ndarray: ...
+
+
+Followed = TypeVar("Followed", bound=Boosters)
+
+
+class Follower(Generic[Followed]):
+    """What CPU workers share: their row weights are those of boosters, the real ones or a copy."""
+
+    def __init__(self, boosters: Followed, crew: Crew) -> None:
+        self._boosters, self._crew = boosters, crew
+
+    @property
+    def done(self) -> int:
+        return self._boosters.done
+
+    def advance(self, choice: np.ndarray) -> None:
+        self._boosters.advance(choice)
 
 
 class Job(Protocol):

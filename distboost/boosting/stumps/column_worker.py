@@ -7,7 +7,7 @@ columns are nearly alike, and none can be ruled out.
 import numpy as np
 
 from distboost.boosting.crew import Crew, cut_up
-from distboost.boosting.roles import Query, reduce
+from distboost.boosting.roles import Follower, Query, reduce
 from distboost.boosting.stumps.booster import StumpBoosters
 from distboost.boosting.stumps.rows import Rows, constant_reply
 from distboost.kernels.scan import scan
@@ -17,16 +17,10 @@ Walks = tuple[np.ndarray, np.ndarray]
 """As `distboost.kernels.scan.plan_walks` gives them."""
 
 
-class ColumnWorker:
+class ColumnWorker(Follower[StumpBoosters]):
     def __init__(self, train: Rows, walks: Walks, boosters: StumpBoosters, crew: Crew) -> None:
-        self._arrays, self._boosters, self._crew = (train.table, train.labels, *walks), boosters, crew
-
-    @property
-    def done(self) -> int:
-        return self._boosters.done
-
-    def advance(self, choice: np.ndarray) -> None:
-        self._boosters.advance(choice)
+        super().__init__(boosters, crew)
+        self._arrays = train.table, train.labels, *walks
 
     def search(self, query: Query) -> np.ndarray:
         members, columns = self._boosters.members, query.candidates[:, 0].astype(np.int64)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from distboost.boosting.crew import Crew, cut_up
-from distboost.boosting.roles import COST, NUMBER, Query, reduce
+from distboost.boosting.roles import COST, NUMBER, Follower, Query, reduce
 from distboost.boosting.stumps.booster import StumpBooster, StumpBoosters
 from distboost.boosting.stumps.rows import CUT, ERROR, FLIPPED, Rows, constant_reply
 from distboost.kernels.bins import STEPS, plan_bins
@@ -53,24 +53,18 @@ class Pass:
         pack(self.weights, self.tiles[tiles], self.packed, self.scales[tiles])
 
 
-class StumpWorker:
+class StumpWorker(Follower[StumpBoosters]):
     def __init__(
         self, train: Rows, starts: np.ndarray, spacing: int, one_sided: bool, boosters: StumpBoosters, crew: Crew
     ) -> None:
-        self._train, self._one_sided, self._boosters, self._crew = train, one_sided, boosters, crew
+        super().__init__(boosters, crew)
+        self._train, self._one_sided = train, one_sided
         self._spacing, count = spacing, len(boosters.members)
         self._passes = [Pass(boosters, slots, starts) for slots in cut_up(count, [1] * math.ceil(count / LANES))]
         # More bins cost more to unpack, and leave fewer features to refine.
         self._bins = 64 if train.count < 2000 else 128 if train.count < 20_000 else 256
         self._masses = aligned_zeros((0,), np.int32)
         self._scratch = threading.local()
-
-    @property
-    def done(self) -> int:
-        return self._boosters.done
-
-    def advance(self, choice: np.ndarray) -> None:
-        self._boosters.advance(choice)
 
     def search(self, query: Query) -> np.ndarray:
         reply = np.array([constant_reply(b.positives, b.negatives, b.finished) for b in self._boosters.members])

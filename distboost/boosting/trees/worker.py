@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from distboost.boosting.crew import Crew
-from distboost.boosting.roles import Query, reduce
+from distboost.boosting.roles import Follower, Query, reduce
 from distboost.boosting.trees.booster import TreeBooster
 from distboost.kernels.lanes import aligned_zeros
 from distboost.kernels.splits import BINS, find_splits
@@ -13,19 +12,9 @@ CUT = 2
 """The field of a reply after COST and NUMBER."""
 
 
-class TreeWorker:
-    def __init__(self, booster: TreeBooster, crew: Crew) -> None:
-        self._booster, self._crew = booster, crew
-
-    @property
-    def done(self) -> int:
-        return self._booster.done
-
-    def advance(self, choice: np.ndarray) -> None:
-        self._booster.advance(choice)
-
+class TreeWorker(Follower[TreeBooster]):
     def search(self, query: Query) -> np.ndarray:
-        booster, splits = self._booster, query.splits
+        booster, splits = self._boosters, query.splits
         assert splits is not None
         table, pairs, nodes = booster.pool.table, booster.pairs, len(splits) + 1
         places = np.empty(len(pairs), np.int16)
