@@ -23,12 +23,21 @@ MIDDLES = ((np.arange(ZEROS) + 0.5) / ZEROS).astype(np.float32)
 
 
 @inline
+def _float_bits(values: Any) -> Any:
+    return reinterpret(convert(values, np.float32), np.int32)
+
+
+@inline
 def step_of(table: np.ndarray, r: Any) -> Any:
     """Steps are 1 wide near zero, where responses crowd, and then logarithmic: the leading bits of a float."""
-    below, bits = r < 0, 6 if table.itemsize == 2 else 5
-    size = convert(where(below, r ^ -1, r - 1), np.float32) + (1 << bits)
-    step = convert(reinterpret(size, np.int32) >> 23 - bits, np.int16) - (127 + bits << bits)
-    step = minimum(step, SIDE - 1)
+    below = r < 0
+    size = where(below, r ^ -1, r - 1)
+    if table.itemsize == 2:  # two rows to each 32-bit lane, so that nothing moves between lanes
+        pairs = reinterpret(convert(size, np.int16) + 64, np.int32)
+        even, odd = _float_bits(pairs & 0xFFFF), _float_bits(pairs >> 16 & 0xFFFF)
+        step = reinterpret(even >> 17 | odd >> 17 << 16, np.int16) - (127 + 6 << 6)
+    else:
+        step = minimum(convert(_float_bits(convert(size, np.int32) + 32) >> 18, np.int16) - (127 + 5 << 5), SIDE - 1)
     return where(below, step ^ -1, where(r == 0, load(TURNS, 0, BLOCK), step + ZEROS)) + SIDE
 
 

@@ -78,8 +78,8 @@ def _scatter(
         fours = steps[at], steps[at + apart], steps[at + apart + apart], steps[at + apart + apart + apart]
         for v in range(4):
             weights = load(packed, (row + u + v) * len(width), width)
-            for four in fours:
-                add_to(counts, places[np.uint16(four >> 16 * v)], weights, width)
+            for j in range(TOGETHER):
+                add_to(counts, places[np.uint64(j * STEPS + np.uint16(fours[j] >> 16 * v))], weights, width)
 
 
 @inline
@@ -140,7 +140,7 @@ def fill(
                 for j in range(TOGETHER):
                     at = locate(table, features, min(first + j, len(features) - 1))
                     for i in range(0, rows, BLOCK):
-                        taken = step_of(table, respond(table, at, strip + i)) + j * STEPS
+                        taken = step_of(table, respond(table, at, strip + i))
                         store(steps, (j * STRIP + i) // 4, reinterpret(taken, np.int64))
                 for i in range(0, rows, BLOCK):
                     for corner in range(TOGETHER * 6):
