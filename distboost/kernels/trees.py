@@ -11,21 +11,35 @@ import numpy as np
 
 from distboost.kernels.channels import fill_channels
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.lanes import BLOCK, convert, load, repeat, store, where
+from distboost.kernels.lanes import BLOCK, convert, load, prefetch, repeat, store, where
 from distboost.vocabulary.filters import MOST_CORNERS
 
 FACTORS, CUT, NODE = MOST_CORNERS, 2 * MOST_CORNERS, 2 * MOST_CORNERS + 2
+USUAL_CORNERS = 6
+"""No kind of filter in the presets has more."""
 CLASSES = 16
 """Classes in one vector."""
 STRIP = 2048
+"""Rows that all nodes of a tree visit before the next are read."""
+AHEAD = 16
+"""Trees by which a walk's prefetching runs ahead."""
+
+
+@inline
+def _term(table: np.ndarray, nodes: np.ndarray, k: int, i: int, corner: int) -> Any:
+    node = np.uint64(k)
+    return load(table, nodes[node, corner] * table.shape[1] + i, BLOCK) * nodes[node, FACTORS + corner]
 
 
 @inline
 def respond(table: np.ndarray, nodes: np.ndarray, k: int, i: int) -> Any:
     """The responses of node k's filter on the block of rows that starts at i."""
     r = repeat(np.int16(0), BLOCK)
-    for c in range(MOST_CORNERS):
-        r += load(table, nodes[k, c] * table.shape[1] + i, BLOCK) * nodes[k, FACTORS + c]
+    for corner in range(USUAL_CORNERS):
+        r += _term(table, nodes, k, i, corner)
+    if nodes[np.uint64(k), FACTORS + USUAL_CORNERS]:
+        for corner in range(USUAL_CORNERS, MOST_CORNERS):
+            r += _term(table, nodes, k, i, corner)
     return r
 
 
@@ -68,14 +82,22 @@ def add_trees(
                 add_leaf(scores, first + j, leaves, t * leaves.shape[1] + places[j])
 
 
+@inline
+def _terms(corners: np.ndarray, flat: np.ndarray, node: int, first: int, stop: int) -> int:
+    r = 0
+    for c in range(first, stop):
+        r += corners[np.uint16(flat[np.uint64(node + c)])] * flat[np.uint64(node + FACTORS + c)]
+    return r
+
+
 @kernel
 def walk_trees(table: np.ndarray, trees: np.ndarray, leaves: np.ndarray, scores: np.ndarray) -> None:
     """`add_trees` for the first few rows of a table, which visit only the nodes on their way.
 
-    All trees go down one level together, so that their cache misses overlap.
+    All trees go down one level together, so that a node can be fetched before it is needed.
     """
-    count, nodes = trees.shape[:2]
-    corners, at = np.empty(len(table), np.int16), np.empty(count, np.uint32)
+    (count, nodes), flat = trees.shape[:2], trees.reshape(-1)
+    corners, at = np.empty(len(table), np.int16), np.zeros(count + AHEAD, np.uint32)
     for row in range(len(scores)):
         for entry in range(len(table)):
             corners[entry] = table[entry, row]
@@ -83,9 +105,12 @@ def walk_trees(table: np.ndarray, trees: np.ndarray, leaves: np.ndarray, scores:
             at[t] = 0
         while at[0] < nodes:
             for t in range(count):
-                k, r = at[t], 0
-                for c in range(MOST_CORNERS):
-                    r += corners[np.uint16(trees[t, k, c])] * trees[t, k, FACTORS + c]
-                at[t] = 2 * k + 1 + (np.int16(r) >= trees[t, k, CUT])
+                prefetch(trees, ((t + AHEAD) * nodes + at[t + AHEAD]) * NODE + FACTORS)
+                node = (t * nodes + at[t]) * NODE
+                r = _terms(corners, flat, node, 0, USUAL_CORNERS)
+                if flat[np.uint64(node + FACTORS + USUAL_CORNERS)]:
+                    r += _terms(corners, flat, node, USUAL_CORNERS, MOST_CORNERS)
+                at[t] = 2 * at[t] + 1 + (np.int16(r) >= flat[np.uint64(node + CUT)])
         for t in range(count):
+            prefetch(leaves, ((t + AHEAD) * (nodes + 1) + at[t + AHEAD] - nodes) * leaves.shape[2])
             add_leaf(scores, row, leaves, t * (nodes + 1) + at[t] - nodes)
