@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.lanes import BLOCK, convert, load, minimum, reinterpret, store, where
+from distboost.kernels.lanes import BLOCK, convert, load, minimum, prefetch, reinterpret, store, where
 from distboost.kernels.responses import locate, respond
 
 ZEROS = 8
@@ -18,6 +18,7 @@ SIDE = 584
 """Steps below the ZEROS, and above them."""
 STEPS = -(-(2 * SIDE + ZEROS) // BLOCK) * BLOCK
 NEAR_ZERO = np.arange(-48, 48, dtype=np.int32)
+MOST_BINS = 256
 TURNS = (np.arange(BLOCK) % ZEROS).astype(np.int16)
 MIDDLES = ((np.arange(ZEROS) + 0.5) / ZEROS).astype(np.float32)
 
@@ -67,9 +68,12 @@ def plan_bins(
     for i in range(0, len(near), BLOCK):
         store(near, i, step_of(table, load(NEAR_ZERO, i, BLOCK) * spacing))
     for k in range(len(features)):
-        at = locate(table, features, k)
+        at, ahead = locate(table, features, k), locate(table, features, min(k + 1, len(features) - 1))
         for probe in range(probes):
-            steps = step_of(table, respond(table, at, probe * blocks // probes * BLOCK))
+            i = probe * blocks // probes * BLOCK
+            for corner in ahead:
+                prefetch(table, corner + i)
+            steps = step_of(table, respond(table, at, i))
             store(groups, probe * BLOCK, convert(steps >> 3, np.uint16))
         seen.reshape(-1)[:] = 0
         for i in range(len(groups)):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from distboost.kernels.bins import SIDE, STEPS, ZEROS, step_of
+from distboost.kernels.bins import MOST_BINS, SIDE, STEPS, ZEROS, step_of
 from distboost.kernels.compiler import inline, kernel
 from distboost.kernels.lanes import BLOCK, convert, load, maximum, minimum, prefetch, reinterpret, repeat, store, where
 from distboost.kernels.responses import locate, respond
@@ -22,7 +22,7 @@ COARSE_BITS = 31
 """Histograms count in units of 2**COARSE_BITS, so that a whole booster's weight fits int32."""
 TOGETHER = 4
 """Features whose histograms are filled together: their adds overlap, and they share the loads of the weights."""
-STRIP = 256
+STRIP = 512
 """Rows whose steps are worked out at a time."""
 SWEEP = 16
 """Words that are unpacked at a time."""
@@ -79,7 +79,8 @@ def _scatter(
         for v in range(4):
             weights = load(packed, (row + u + v) * len(width), width)
             for j in range(TOGETHER):
-                add_to(counts, places[np.uint64(j * STEPS + np.uint16(fours[j] >> 16 * v))], weights, width)
+                b = places[np.uint64(j * STEPS + np.uint16(fours[j] >> 16 * v))]
+                add_to(counts, (j * MOST_BINS + b) * len(width), weights, width)
 
 
 @inline
@@ -87,7 +88,7 @@ def _unpack(
     counts: np.ndarray, zero: int, scales: np.ndarray, own: int, width: tuple[int, ...], masses: np.ndarray
 ) -> None:
     """Move one feature's packed `counts` of one tile, which is positive for lane `own`, into its `masses`."""
-    words, fields, size = len(width), masses.shape[1], counts.size
+    words, fields, size = len(width), masses.shape[1], masses.shape[2] * len(width)
     for spare in range(size - (ZEROS - 1) * words, size, words):
         add_to(counts, zero * words, load(counts, spare, width), width)
         store(counts, spare, repeat(0, width))
@@ -118,11 +119,11 @@ def fill(
 ) -> None:
     """Fill int32 `masses` (features, 2, fields, bins, words) with the weights of negative rows and of positive rows.
 
-    `width` is a tuple of one item per word. int64 `counts` (TOGETHER, bins, words), all zeros, is scratch. The adds
+    `width` is a tuple of one item per word. int64 `counts` (TOGETHER, MOST_BINS, words), all zeros, is scratch. The adds
     are bound by the count of loads and stores, so what comes next is fetched from memory while they run.
     """
-    words, size, stride = len(width), counts[0].size, masses[0].size
-    places, lines = np.empty(TOGETHER * STEPS, np.uint16), np.empty(TOGETHER * 6, np.int64)
+    stride = masses[0].size
+    places, lines = np.empty(TOGETHER * STEPS, np.uint8), np.empty(TOGETHER * 6, np.int64)
     steps = np.empty(TOGETHER * STRIP // 4, np.int64)  # four rows to a word
     masses.reshape(-1)[:] = 0
     for t in range(len(tiles)):
@@ -133,8 +134,7 @@ def fill(
                 for corner, line in enumerate(locate(table, features, k)):
                     lines[6 * j + corner] = line + STRIP
                 for step in range(0, STEPS, BLOCK):
-                    place = convert(load(bins, k * STEPS + step, BLOCK), np.uint16) * words + j * size
-                    store(places, j * STEPS + step, place)
+                    store(places, j * STEPS + step, load(bins, k * STEPS + step, BLOCK))
             for strip in range(start, stop, STRIP):
                 rows = min(STRIP, stop - strip)
                 for j in range(TOGETHER):

@@ -5,11 +5,13 @@ import numpy as np
 from distboost.kernels.bins import step_of, steps_between
 from distboost.kernels.compiler import inline, kernel
 from distboost.kernels.histograms import COARSE_BITS
-from distboost.kernels.lanes import BLOCK, bits, load, lowest_bit, repeat, store, total, where
+from distboost.kernels.lanes import BLOCK, bits, load, lowest_bit, prefetch, repeat, store, total, where
 from distboost.kernels.responses import locate, respond
 from distboost.kernels.weights import quantise
 from distboost.vocabulary.fixed_point import GRAIN
 
+AHEAD = 1024
+"""Rows by which prefetching runs ahead."""
 DIGIT_BITS = 8
 DIGITS = 2**DIGIT_BITS
 
@@ -126,6 +128,8 @@ def refine(
             first, last = steps_between(bins, k, first, last)
             at, under = locate(table, features, k), repeat(0, BLOCK)
             for i in range(0, table.shape[1], BLOCK):  # no branch here, so that the table streams in
+                for corner in at:
+                    prefetch(table, corner + i + AHEAD)
                 r = respond(table, at, i)
                 step = step_of(table, r)
                 weight = where(step < first, quantise(load(weights, i, BLOCK)), 0)

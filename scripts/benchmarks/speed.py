@@ -30,8 +30,8 @@ IMAGE_ROUNDS = {
 TABLE_ROUNDS = {"set 5": 40, "100,000 × 50": 200, "1,000 × 10,000": 100, "200 × 4": 200}
 LIGHTGBM = {"num_leaves": 2, "objective": "binary", "verbose": -1}
 LIGHTGBM_WAYS = [
-    {layout: True, "use_quantized_grad": quantised, "data_sample_strategy": sampling}
-    for layout, quantised, sampling in product(["force_col_wise", "force_row_wise"], [True, False], ["bagging", "goss"])
+    {layout: True, "use_quantized_grad": quantised}
+    for layout, quantised in product(["force_col_wise", "force_row_wise"], [True, False])
 ]
 SKLEARN_CELLS = 10**8
 """scikit-learn runs only as many rounds as read about so many cells; its rounds all take the same time."""
@@ -54,34 +54,32 @@ def _features(name: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def lightgbm_rounds(name: str, threads: int) -> dict[str, Any]:
-    """The quickest of its ways, once binning and the first rounds, in which GOSS does not sample, are over."""
-    import lightgbm
+    """Its quickest way to search all rows, and its quickest with GOSS, which searches a sample of 30% of them.
 
-    x, y = _features(name)
-    base = LIGHTGBM | {"num_threads": threads}
-    binned = lightgbm.Dataset(x, y, params=base | {"bin_construct_sample_cnt": 10_000}).construct()
-
-    def timed(way: dict[str, Any], rounds: int) -> float:
-        booster = lightgbm.Booster(base | way | {"learning_rate": 0.5}, binned)
-        seconds(booster.update, 3)
-        return seconds(lambda: [booster.update() for _ in range(rounds)]) / rounds * 1000
-
-    trials = [timed(way, 2 if len(y) > 100_000 else 8) for way in LIGHTGBM_WAYS]
-    return {"ms": min(timed(LIGHTGBM_WAYS[w], IMAGE_ROUNDS[name] // 5) for w in np.argsort(trials)[:2])}
-
-
-def lightgbm_sampled_rounds(name: str, threads: int) -> dict[str, Any]:
-    """All classes in one booster, sharing a GOSS sample of 30% of the rows: quicker, but no longer a search of all."""
+    Binning is not counted. With GOSS, all classes may share a booster and so the cost of drawing the sample.
+    """
     import lightgbm
 
     data = samples.images(name)
-    classes, way = len(data.classes), {"force_col_wise": True, "use_quantized_grad": True, "learning_rate": 1}
-    options = LIGHTGBM | way | {"objective": "multiclassova", "num_class": classes, "data_sample_strategy": "goss"}
-    options |= {"num_threads": threads, "bin_construct_sample_cnt": 10_000}
-    booster = lightgbm.Booster(
-        options, lightgbm.Dataset(samples.responses(data.train.x, 1000), data.train.y, params=options)
-    )
-    return {"ms": seconds(booster.update, 7) * 1000 / classes}
+    classes, base = len(data.classes), LIGHTGBM | {"num_threads": threads, "learning_rate": 0.5}
+    x, y = _features(name)
+    binned = lightgbm.Dataset(x, y, params=base | {"bin_construct_sample_cnt": 10_000}).construct()
+
+    def timed(way: dict[str, Any], rounds: int) -> float:
+        booster = lightgbm.Booster(base | way, binned)
+        seconds(booster.update, 3)  # GOSS does not sample at first
+        return seconds(lambda: [booster.update() for _ in range(rounds)]) / rounds * 1000 / way.get("num_class", 1)
+
+    figures, ways = {}, {}
+    for key, strategy in [("ms", "bagging"), ("sampled", "goss")]:
+        choices = [way | {"data_sample_strategy": strategy} for way in LIGHTGBM_WAYS]
+        ways[key] = min(choices, key=partial(timed, rounds=2 if len(y) > 100_000 else 10))
+        figures[key] = timed(ways[key], IMAGE_ROUNDS[name] // 4)
+    if classes > 2:
+        binned.set_label(data.train.y)
+        shared = ways["sampled"] | {"objective": "multiclassova", "num_class": classes}
+        figures["sampled"] = min(figures["sampled"], timed(shared, 1 if len(y) > 100_000 else 4))
+    return figures
 
 
 def xgboost_rounds(name: str, threads: int) -> dict[str, Any]:
@@ -103,8 +101,8 @@ def images(address: str | None, only: list[str] | None) -> None:
         "ms per booster and round",
         "distboost",
         "first, last tenth",
-        "LightGBM",
-        "LightGBM, shared sample",
+        "LightGBM, all rows",
+        "LightGBM, 30% of rows",
         "XGBoost",
         "scikit-learn",
         "Peak MB: distboost, LightGBM",
@@ -118,7 +116,7 @@ def images(address: str | None, only: list[str] | None) -> None:
         ours, light = alone(our_rounds, name, placement), alone(lightgbm_rounds, name, threads)
         slow = name in ("MNIST", "Fashion-MNIST", "1,000 images") and not placement.address
         others = [
-            alone(lightgbm_sampled_rounds, name, threads) if slow or name == "47 classes" else None,
+            {"ms": light["sampled"]},
             alone(xgboost_rounds, name, threads) if slow else None,
             alone(sklearn_rounds, name) if slow and threads == 1 else None,
         ]

@@ -2,7 +2,7 @@ import numpy as np
 import obvious
 import pytest
 
-from distboost.kernels.bins import STEPS, plan_bins
+from distboost.kernels.bins import MOST_BINS, STEPS, plan_bins
 from distboost.kernels.histograms import COARSE_BITS, FIELDS, SWEEP, TOGETHER, fill, find_floors, pack
 from distboost.vocabulary.fixed_point import UNIT
 
@@ -25,7 +25,7 @@ def test_floors_lie_just_under_the_least_errors(lanes, words, dtype):
     masses, floors = np.zeros((6, 2, fields, 128, words), np.int32), np.zeros((6, fields * words), np.int32)
     pack(weights * UNIT, tiles, packed, scales)
     plan_bins(table, features, 1, 64, bins, wide)
-    fill(table, features, bins, tiles, packed, scales, width, np.zeros((TOGETHER, 128, words), np.int64), masses)
+    fill(table, features, bins, tiles, packed, scales, width, np.zeros((TOGETHER, MOST_BINS, words), np.int64), masses)
     find_floors(masses, wide, width, False, floors)
 
     for k, lane in np.ndindex(6, lanes):

@@ -10,7 +10,7 @@ from distboost.boosting.crew import Crew, cut_up
 from distboost.boosting.roles import COST, NUMBER, Follower, Query, reduce
 from distboost.boosting.stumps.booster import StumpBooster, StumpBoosters
 from distboost.boosting.stumps.rows import CUT, ERROR, FLIPPED, Rows, constant_reply
-from distboost.kernels.bins import STEPS, plan_bins
+from distboost.kernels.bins import MOST_BINS, STEPS, plan_bins
 from distboost.kernels.histograms import FIELDS, SWEEP, TOGETHER, fill, find_floors, pack
 from distboost.kernels.lanes import BLOCK, aligned_zeros
 from distboost.kernels.refinement import refine
@@ -62,7 +62,7 @@ class StumpWorker(Follower[StumpBoosters]):
         self._spacing, count = spacing, len(boosters.members)
         self._passes = [Pass(boosters, slots, starts) for slots in cut_up(count, [1] * math.ceil(count / LANES))]
         # More bins cost more to unpack, and leave fewer features to refine.
-        self._bins = 64 if train.count < 2000 else 128 if train.count < 20_000 else 256
+        self._bins = 64 if train.count < 2000 else 128 if train.count < 20_000 else MOST_BINS
         self._masses = aligned_zeros((0,), np.int32)
         self._scratch = threading.local()
 
@@ -88,19 +88,18 @@ class StumpWorker(Follower[StumpBoosters]):
         floors = np.empty((count, group.fields * words), np.int32)
         bins, wide = np.empty((count, STEPS), np.uint8), np.empty((count, self._bins), np.int8)
 
-        def bound(share: slice) -> None:
-            counts = aligned_zeros((TOGETHER, self._bins, words), np.int64)
+        def bound(part: slice) -> None:
+            counts = aligned_zeros((TOGETHER, MOST_BINS, words), np.int64)
             weights = group.tiles, group.packed, group.scales, group.width
-            step = CACHED // masses[0].nbytes // TOGETHER * TOGETHER
-            for first in range(share.start, share.stop, step):
-                part = slice(first, min(first + step, share.stop))
-                plan_bins(table, features[part], self._spacing, PROBES * words, bins[part], wide[part])
-                fill(table, features[part], bins[part], *weights, counts, masses[part])
-                find_floors(masses[part], wide[part], group.width, self._one_sided, floors[part])
+            plan_bins(table, features[part], self._spacing, PROBES * words, bins[part], wide[part])
+            fill(table, features[part], bins[part], *weights, counts, masses[part])
+            find_floors(masses[part], wide[part], group.width, self._one_sided, floors[part])
 
-        self._crew.split(bound, count, count * table.shape[1], TOGETHER)
+        threads = self._crew.threads
+        parts = cut_up(count, [1] * threads * math.ceil(masses.nbytes / CACHED / threads), TOGETHER)
+        self._crew.map(bound, [part for part in parts if part.start < part.stop], count * table.shape[1])
 
-        parts = cut_up(count, [1] * max(1, self._crew.threads // len(group.members)))
+        parts = cut_up(count, [1] * max(1, threads // len(group.members)))
         replies = [reply.copy() for _ in parts]
 
         def settle(task: tuple[int, int]) -> None:
