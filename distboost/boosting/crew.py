@@ -1,8 +1,10 @@
 """The threads inside one worker. Kernels are serial and release the GIL, so these obey any CPU limit."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import accumulate, pairwise
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -19,31 +21,45 @@ def cut_up(count: int, shares: Sequence[float], step: int = 1) -> list[slice]:
 
 
 class Crew:
+    """A tree's round hands out work eight times in four milliseconds, which is too often for `concurrent.futures`."""
+
     def __init__(self, threads: int) -> None:
         self.threads = threads
-        self._pool = ThreadPoolExecutor(max(threads - 1, 1), "distboost")
+        self._calls: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._others: list[Thread] = []
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], work: float = float("inf")
     ) -> list[Result]:
         """`[function(item) for item in items]`, on the caller's thread and as many more as the `work` is worth."""
         results: list[Any] = [None] * len(items)
-        waiting = iter(range(len(items)))
+        waiting, outcomes = iter(range(len(items))), SimpleQueue[BaseException | None]()
 
         def take() -> None:
-            for index in waiting:
-                results[index] = function(items[index])
+            try:
+                for index in waiting:
+                    results[index] = function(items[index])
+                outcomes.put(None)
+            except BaseException as error:
+                deque(waiting, maxlen=0)  # leaves nothing for the others to begin
+                outcomes.put(error)
 
-        others = [self._pool.submit(take) for _ in range(min(self._hands(work), len(items)) - 1)]
-        try:
-            take()
-        finally:
-            others = [other for other in others if not other.cancel()]
-            if others:
-                wait(others)
-        for other in others:
-            other.result()
+        others = max(min(self._hands(work), len(items)) - 1, 0)
+        while len(self._others) < others:
+            self._others.append(Thread(target=self._serve, daemon=True))
+            self._others[-1].start()
+        for _ in range(others):
+            self._calls.put(take)
+        take()
+        for error in [outcomes.get() for _ in range(others + 1)]:
+            if error:
+                raise error
         return results
+
+    def _serve(self) -> None:
+        while call := self._calls.get():
+            call()
+            del call  # and with it the arrays that it holds
 
     def split(self, function: Callable[[slice], Result], count: int, work: float, step: int = 1) -> list[Result]:
         """Call `function` on slices of `count` items, one for each thread that the `work` is worth."""
@@ -54,4 +70,7 @@ class Crew:
         return int(max(1, min(self.threads, work / WORTH_A_THREAD)))
 
     def close(self) -> None:
-        self._pool.shutdown()
+        for _ in self._others:
+            self._calls.put(None)
+        while self._others:
+            self._others.pop().join()

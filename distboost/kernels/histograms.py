@@ -119,8 +119,8 @@ def fill(
 ) -> None:
     """Fill int32 `masses` (features, 2, fields, bins, words) with the weights of negative rows and of positive rows.
 
-    `width` is a tuple of one item per word. int64 `counts` (TOGETHER, MOST_BINS, words), all zeros, is scratch. The adds
-    are bound by the count of loads and stores, so what comes next is fetched from memory while they run.
+    `width` is a tuple of one item per word. int64 `counts` (TOGETHER, MOST_BINS, words), all zeros, is scratch. The
+    adds are bound by the count of loads and stores, so what comes next is fetched from memory while they run.
     """
     stride = masses[0].size
     places, lines = np.empty(TOGETHER * STEPS, np.uint8), np.empty(TOGETHER * 6, np.int64)
@@ -145,8 +145,9 @@ def fill(
                 for i in range(0, rows, BLOCK):
                     for corner in range(TOGETHER * 6):
                         prefetch(table, lines[corner] + strip + i)
-                    for j in range(TOGETHER):
-                        prefetch(masses, (first + j) * stride + (strip + i - start) // 2)
+                    ahead = (strip + i - start) // 2  # a cache line for each block
+                    for j in range(TOGETHER if ahead < stride else 0):
+                        prefetch(masses, (first + j) * stride + ahead)
                     _scatter(steps, i, places, packed, strip + i, width, counts)
             for j in range(TOGETHER):
                 if first + j < len(features):

@@ -7,7 +7,8 @@ plus 1 where the next row has another value, so that a threshold may follow.
 
 import numpy as np
 
-from distboost.kernels.compiler import kernel
+from distboost.kernels.compiler import inline, kernel
+from distboost.kernels.histograms import COARSE_BITS
 from distboost.vocabulary.fixed_point import GRAIN
 
 
@@ -40,6 +41,17 @@ def plan_walks(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return steps, starts
 
 
+@inline
+def _extremes(signed: np.ndarray, walk: np.ndarray) -> tuple[int, int]:
+    """The least and the most, at a threshold, of the positive weight less the negative weight of the rows passed."""
+    lead = low = high = 0
+    for step in walk:
+        lead += signed[np.uint64(step >> 1)]
+        at_threshold = lead & -np.int64(step & 1)  # elsewhere 0, which is a constant vote
+        low, high = min(low, at_threshold), max(high, at_threshold)
+    return low, high
+
+
 @kernel
 def scan(
     table: np.ndarray,
@@ -56,17 +68,26 @@ def scan(
 
     A stump votes +1 where `(rank >= cut) != flipped`. Ties in grade go to the first column, then to the lowest cut.
     """
-    signed = np.empty(len(weights), np.int64)
+    signed, coarse = np.empty(len(weights), np.int64), np.empty(len(weights), np.int32)
     for i in range(len(weights)):
         signed[i] = np.int64(np.ceil(weights[i])) * (1 if labels[i] == label else -1)
+        coarse[i] = signed[i] >> COARSE_BITS
     best, winner = -(-min(positives, negatives) // GRAIN), -1
+    # Coarse weights take half the cache, and their sums are off by less than a unit for each row.
+    rough = np.empty(2 * len(columns), np.int64)
+    for k in range(len(rough)):
+        walk = 2 * columns[k // 2] + k % 2
+        low, high = _extremes(coarse, steps[starts[walk] : starts[walk + 1]])
+        rough[k] = min(negatives + (low << COARSE_BITS), positives - (high << COARSE_BITS))
+    reach = 2**62
+    for estimate in rough:
+        reach = min(reach, int(estimate) + (2 * len(weights) << COARSE_BITS) + GRAIN)
     for k in range(len(columns)):
-        for walk in range(2 * columns[k], 2 * columns[k] + 2):
-            lead = low = high = 0  # positive weight less negative weight, of the rows passed
-            for step in steps[starts[walk] : starts[walk + 1]]:
-                lead += signed[np.uint64(step >> 1)]
-                at_threshold = lead & -np.int64(step & 1)  # elsewhere 0, which is a constant vote
-                low, high = min(low, at_threshold), max(high, at_threshold)
+        for side in range(2):
+            if rough[2 * k + side] > reach:
+                continue
+            walk = 2 * columns[k] + side
+            low, high = _extremes(signed, steps[starts[walk] : starts[walk + 1]])
             grade = -(-min(negatives + low, positives - high) // GRAIN)
             if grade < best:
                 best, winner = grade, k
