@@ -1,12 +1,17 @@
 """Local mode: the workers and the boosters on the threads of this process."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
 from distboost.boosting.crew import Crew
 from distboost.boosting.roles import Job, Query, Record, Worker
 from distboost.vocabulary.settings import Placement, usable_cores
+
+LAG = 3
+"""Rounds that the boosters may be behind a GPU: enough to keep it busy, and few enough to stop on time."""
 
 
 class ThreadTeam:
@@ -19,6 +24,10 @@ class ThreadTeam:
         self._crews = [self._everyone] if self.workers == 1 else [Crew(self.threads) for _ in range(self.workers)]
         self._boosters = job.boosters(range(job.booster_count), self._everyone)
         self._workers = [job.worker(crew, placement.device, beside=self._boosters) for crew in self._crews]
+        # Workers on the CPU read the boosters' own weights. A GPU has a copy, so the boosters can run beside it.
+        self._beside = None if placement.device == "cpu" else ThreadPoolExecutor(1, "distboost-boosters")
+        self._pending: deque[Future[Record]] = deque()
+        self._handed = 0
 
     def search(self, history: Sequence[np.ndarray], query: Query) -> list[np.ndarray]:
         def ask(task: tuple[Worker, Query]) -> np.ndarray:
@@ -31,9 +40,17 @@ class ThreadTeam:
         return self._shards.map(ask, [task for task in tasks if len(task[1].candidates)])
 
     def records(self, history: Sequence[np.ndarray], wait: bool) -> Iterator[Record]:
-        for choice in history[self._boosters.done :]:
-            yield self._boosters.advance(choice)
+        if self._beside is None:
+            for choice in history[self._boosters.done :]:
+                yield self._boosters.advance(choice)
+            return
+        self._pending.extend(self._beside.submit(self._boosters.advance, choice) for choice in history[self._handed :])
+        self._handed = len(history)
+        while self._pending and (wait or len(self._pending) > LAG or self._pending[0].done()):
+            yield self._pending.popleft().result()
 
     def close(self) -> None:
+        if self._beside:
+            self._beside.shutdown(cancel_futures=True)
         for crew in (self._shards, self._everyone, *self._crews):
             crew.close()
