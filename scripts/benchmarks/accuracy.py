@@ -28,7 +28,7 @@ LIGHTGBM = {
     "verbose": -1,
 }
 LIGHTGBM_SECONDS = 45
-NET_SECONDS = (2, 8, 32)
+NET_SECONDS = (1, 2, 8, 32)
 
 
 def ours(name: str, preset: str, seed: int, threads: int) -> dict[str, Any]:
@@ -147,7 +147,7 @@ def presets(names: list[str], seeds: int, threads: int) -> None:
 def draw(curves: dict[str, list[tuple[float, float]]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    picture = Figure(figsize=(7.5, 4.2), dpi=110, layout="constrained")
+    picture = Figure(figsize=(7.5, 4.6), dpi=110, layout="constrained")
     axes = picture.subplots()
     for name, curve in curves.items():
         style = (
@@ -155,12 +155,12 @@ def draw(curves: dict[str, list[tuple[float, float]]], path: Path) -> None:
         )
         axes.loglog(*(np.array(curve) * (1, 100)).T, label=name, **style)
     axes.axhline(0.87, color="grey", linestyle="--", linewidth=1, label="0.87%: the best boosting in LeCun's table")
-    errors, times = [0.4, 0.6, 1, 1.5, 2, 3, 5], [0.3, 1, 3, 10, 30, 100]
+    errors, times = [0.4, 0.6, 1, 1.5, 2, 3, 5], [1, 2, 5, 10, 20, 50]
     axes.set_yticks(errors, [f"{error:g}%" for error in errors])
     axes.set_xticks(times, [f"{second:g} s" for second in times])
     axes.minorticks_off()
-    axes.set(xlim=(0.25, 100), ylim=(0.35, 6), xlabel="training time on one thread", ylabel="test error")
+    axes.set(xlim=(0.7, 55), ylim=(0.35, 6), xlabel="training time on one thread", ylabel="test error")
     axes.set_title("MNIST, with no added images")
     axes.grid(alpha=0.3)
-    axes.legend(fontsize=8, loc="lower left")
+    picture.legend(fontsize=9, loc="outside lower center", ncols=3, frameon=False)
     picture.savefig(path)
