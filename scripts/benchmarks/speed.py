@@ -121,7 +121,7 @@ def images(address: str | None, only: list[str] | None) -> None:
             alone(sklearn_rounds, name) if slow and threads == 1 else None,
         ]
         peers = [against(peer["ms"], ours["ms"]) if peer else "" for peer in (light, *others)]
-        tenths = f"{figure(ours['early'])}, {figure(ours['late'])}"
+        tenths = "" if placement.address else f"{figure(ours['early'])}, {figure(ours['late'])}"
         row(
             title,
             figure(ours["ms"]),
@@ -135,6 +135,7 @@ def table_fit(name: str, library: str) -> dict[str, Any]:
     (x, y), rounds = samples.table(name), TABLE_ROUNDS[name]
     ran, ways = rounds, list[Any]()
     if library == "distboost":
+        distboost.StumpBoostClassifier(n_estimators=1).fit(x, y)  # compiles the kernels for this size
         ways = [distboost.StumpBoostClassifier(n_estimators=rounds, n_jobs=1)]
     elif library == "LightGBM":
         from lightgbm import LGBMClassifier
