@@ -1,5 +1,6 @@
 """`checkpoint.npz`: the run's data, settings and history, from which everything else can be replayed."""
 
+import io
 import json
 import zipfile
 from dataclasses import asdict, dataclass
@@ -35,8 +36,10 @@ def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
         "settings": asdict(checkpoint.settings),
         "seconds": checkpoint.seconds,
     }
+    archive = io.BytesIO()  # on a full disk, NumPy 2.0 leaves its zip file to fail again at exit
+    np.savez(archive, run=json.dumps(run), history=np.array(checkpoint.history))
     with replacing(folder / NAME) as file:
-        np.savez(file, run=json.dumps(run), history=np.array(checkpoint.history))
+        file.write(archive.getbuffer())
 
 
 def read_checkpoint(folder: Path) -> Checkpoint:
