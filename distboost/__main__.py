@@ -1,3 +1,3 @@
-from distboost.interfaces.cli import main
+from distboost.cli.main import main
 
 raise SystemExit(main())

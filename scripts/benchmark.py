@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import accuracy, samples, speed
 
-from distboost.vocabulary.settings import PRESETS, usable_cores
+from distboost.types.settings import PRESETS, usable_cores
 
 PARTS = ("images", "tables", "prediction", "startup", "race", "few", "presets")
 

@@ -14,9 +14,9 @@ import torch
 
 import distboost
 from distboost import Placement, Settings
-from distboost.boosting.stumps.features import Filters
-from distboost.kernels.cuda import require_gpu
-from distboost.vocabulary.settings import usable_cores
+from distboost.features.haar import HaarFeatures
+from distboost.kernels.cuda.device import require_gpu
+from distboost.types.settings import usable_cores
 
 REPEATS = 3
 
@@ -56,15 +56,15 @@ def time_sorting(rounds: int = 20) -> float:
     That is the search alone, with 30-bit weights: it neither names the stumps nor updates the weights.
     """
     part = distboost.load_mnist().train
-    family = Filters(part.x.shape[1:], Settings(), None)
-    table = torch.as_tensor(family.held_out_table(part.x), device="cuda")
+    family = HaarFeatures(part.x.shape[1:])
+    table = torch.as_tensor(family.matrix(part.x), device="cuda")
     signs = np.where(part.y == np.arange(10)[:, None], 1, -1)
-    masses = np.random.default_rng(0).dirichlet(np.ones(len(part)), 10) * 2**30
-    weights = torch.as_tensor((signs * masses).astype(np.int32), device="cuda")
+    histograms = np.random.default_rng(0).dirichlet(np.ones(len(part)), 10) * 2**30
+    weights = torch.as_tensor((signs * histograms).astype(np.int32), device="cuda")
     positives, negatives = weights.clamp(min=0).sum(1), -weights.clamp(max=0).sum(1)
     times = []
     for number in range(rounds + 1):
-        corners = torch.as_tensor(family.candidates(number).T, device="cuda").long()
+        corners = torch.as_tensor(family.nodes(family.draw(0, number, 1000))["corners"].T.copy(), device="cuda").long()
         torch.cuda.synchronize()
         start = time.perf_counter()
         a, b, c, d, e, f = (table[corner] for corner in corners)

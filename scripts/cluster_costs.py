@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 
 from distboost import Placement, Settings, load_mnist
-from distboost.boosting.crew import Crew
-from distboost.boosting.roles import Query, Worker
-from distboost.boosting.training import Training
-from distboost.executors.teams import find_cluster, start_team
-from distboost.vocabulary.settings import usable_cores
+from distboost.boosting.protocols import SearchRequest, Worker
+from distboost.boosting.stumps.rows import BEST_SPLIT
+from distboost.executors.selection import find_cluster, start_executor
+from distboost.executors.thread_pool import ThreadPool
+from distboost.runs.trainer import Trainer
+from distboost.types.settings import usable_cores
 
 NODES = (1, 4, 16, 64)
 RAY = ("--address", "auto")
@@ -84,19 +85,22 @@ def timed(call: Callable[[], Any], times: list[float], clock: Callable[[], float
 
 def compute_costs() -> dict[Any, float]:
     """Milliseconds a round for each part, and for the search of one node's shard among so many nodes."""
-    learner, crew = Training(load_mnist(), Settings()).learner, Crew(usable_cores())
-    start_team(learner, Placement(), None, lambda line: None).close()  # makes the job read-only, as in a run
-    worker, boosters = learner.job.worker(crew), learner.job.boosters(range(learner.job.booster_count), crew)
+    learner, pool = Trainer(load_mnist(), Settings()).learner, ThreadPool(usable_cores())
+    start_executor(learner, Placement(), None, lambda line: None).close()  # makes the job read-only, as in a run
+    worker, boosters = learner.job.worker(pool), learner.job.boosters(range(learner.job.booster_count), pool)
     times: dict[Any, list[float]] = {part: [] for part in (*NODES, "replay", "boosters", "driver")}
 
-    def search(worker: Worker, nodes: tuple[int, ...], query: Query) -> list[np.ndarray]:
-        return [timed(partial(worker.search, query.shards([1] * n)[0]), times[n]) for n in nodes][:1]
+    def search(worker: Worker, nodes: tuple[int, ...], request: SearchRequest) -> list[np.ndarray]:
+        return [timed(partial(worker.search, request.shards([1] * n)[0]), times[n]) for n in nodes][:1]
 
     for number in range(WARM_ROUNDS + TIMED_ROUNDS):
-        choice = learner.choose(number, partial(search, worker, NODES[: 1 if number < WARM_ROUNDS else None]))
-        timed(partial(learner.choose, number, lambda query, reply=choice[:, :6]: [reply]), times["driver"])
-        timed(partial(worker.advance, choice), times["replay"])
-        timed(partial(boosters.advance, choice), times["boosters"])
+        result = learner.choose(number, partial(search, worker, NODES[: 1 if number < WARM_ROUNDS else None]))
+        timed(
+            partial(learner.choose, number, lambda request, best_splits=result[list(BEST_SPLIT.names)]: [best_splits]),
+            times["driver"],
+        )
+        timed(partial(worker.boosters.advance, result), times["replay"])
+        timed(partial(boosters.advance, result), times["boosters"])
     return {part: mean(figures[-TIMED_ROUNDS:]) for part, figures in times.items()}
 
 
@@ -108,9 +112,9 @@ def message_costs() -> tuple[float, float]:
     )
     wall, cpu = {}, {}
     for address, workers in [(None, 1), ("auto", 1), ("auto", 8)]:
-        learner, placement = Training(tiny, Settings(filters=16)).learner, Placement(workers, 1, address)
-        with closing(start_team(learner, placement, find_cluster(placement, print), lambda line: None)) as team:
-            walls, cpus, call = [], [], partial(learner.choose, 0, partial(team.search, []))
+        learner, placement = Trainer(tiny, Settings(filters=16)).learner, Placement(workers, 1, address)
+        with closing(start_executor(learner, placement, find_cluster(placement, print), lambda line: None)) as executor:
+            walls, cpus, call = [], [], partial(learner.choose, 0, partial(executor.search, []))
             for _ in range(300):
                 timed(partial(timed, call, walls), cpus, time.process_time)
         wall[address, workers], cpu[address, workers] = median(walls), median(cpus)

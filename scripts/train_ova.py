@@ -2,7 +2,7 @@
 
 import sys
 
-from distboost.interfaces.cli import main
+from distboost.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main(["train", *sys.argv[1:]]))

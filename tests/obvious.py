@@ -38,8 +38,9 @@ def least_error(values, y, weights, one_sided):
     """Over every threshold of every row of `values`, the constant votes included."""
     least = 1.0
     for row in values:
-        above = row >= np.append(np.unique(row), np.inf)[:, None]
-        errors = (above != (y > 0)) @ weights
+        _, ranks = np.unique(row, return_inverse=True)
+        positives, negatives = (np.bincount(ranks, weights * side) for side in (y > 0, y < 0))
+        errors = np.r_[0, positives.cumsum()] + np.r_[negatives[::-1].cumsum()[::-1], 0]
         least = min(least, errors.min(), 1.0 if one_sided else 1 - errors.max())
     return least
 

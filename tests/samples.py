@@ -3,7 +3,7 @@
 import numpy as np
 
 from distboost import Placement, train
-from distboost.vocabulary.dataset import Dataset, ImageSchema, Split, TableSchema
+from distboost.types.dataset import Dataset, ImageSchema, Split, TableSchema
 
 
 def dataset_of(x, y, x_test=None, y_test=None, weights=None):

@@ -1,1 +1,1 @@
-"""The boosters, the search of a shard, and the loop that joins them."""
+"""The boosting loop, and the two learners that it runs: stumps and trees."""

@@ -1,23 +1,23 @@
 """The boosting loop: the same for stumps and trees, filters and columns, threads, Ray and GPUs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from distboost.boosting.roles import Learner, Record, Team
+from distboost.boosting.protocols import Executor, History, Learner, Record
 
 
 def boost(
-    learner: Learner, team: Team, history: list[np.ndarray], saved: Sequence[np.ndarray], go_on: Callable[[], bool]
+    learner: Learner, executor: Executor, history: list[np.ndarray], saved: History, go_on: Callable[[], bool]
 ) -> Iterator[Record]:
-    """Add a choice to the empty `history` each round, and yield the boosters' record of it.
+    """Add a round result to the empty `history` each round, and yield the boosters' record of it.
 
-    The `saved` choices of an earlier run are replayed in place of a search. The boosters may lag behind the search.
+    The `saved` results of an earlier run are replayed in place of a search. The boosters may lag behind the search.
     """
     while go_on() and not (history and learner.finished(history[-1])):
         number = len(history)
-        choice = saved[number] if number < len(saved) else learner.choose(number, partial(team.search, history))
-        history.append(choice)
-        yield from team.records(history, wait=False)
-    yield from team.records(history, wait=True)
+        result = saved[number] if number < len(saved) else learner.choose(number, partial(executor.search, history))
+        history.append(result)
+        yield from executor.records(history, wait=False)
+    yield from executor.records(history, wait=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from distboost.vocabulary.errors import DistboostError
+from distboost.types.errors import DistboostError
 
 
 def to_columns(array: np.ndarray, source: str, names: Sequence[str] | None = None, first: int = 0) -> np.ndarray:

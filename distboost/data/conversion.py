@@ -6,11 +6,11 @@ from itertools import compress
 
 import numpy as np
 
-from distboost.data import pixels
+from distboost.data import images
 from distboost.data.columns import to_columns
-from distboost.data.parts import Part
-from distboost.vocabulary.dataset import ImageSchema, Schema, TableSchema, check_limits
-from distboost.vocabulary.errors import DistboostError
+from distboost.data.readers.parts import Part
+from distboost.types.dataset import ImageSchema, Schema, TableSchema, check_limits
+from distboost.types.errors import DistboostError
 
 PICTURE_BATCH = 256
 
@@ -18,7 +18,7 @@ PICTURE_BATCH = 256
 def fit(part: Part, size: tuple[int, int] | None) -> Schema:
     """The schema that training data sets, but for its background."""
     if part.files:
-        from distboost.data.pictures import fit_pictures
+        from distboost.data.readers.pictures import fit_pictures
 
         return fit_pictures(part.files, size, part.name)
     if len(part.shape) == 1 and size is None:
@@ -29,7 +29,7 @@ def fit(part: Part, size: tuple[int, int] | None) -> Schema:
     resized = size is not None and len(part.shape) > 1
     if part.stored:
         return replace(part.stored, shape=size or own, resized=resized or part.stored.resized, background=None)
-    white = 255.0 if part.eight_bit else pixels.fit_white(part.batches(), part.name)
+    white = 255.0 if part.eight_bit else images.fit_white(part.batches(), part.name)
     return ImageSchema(size or own, white, resized=resized)
 
 
@@ -42,7 +42,7 @@ def converted(
             found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
             raise DistboostError(f"{part.name}: has {found}, but the training data was {schema.width} columns")
     elif part.files:
-        from distboost.data.pictures import read_picture
+        from distboost.data.readers.pictures import read_picture
 
         files = part.files if wanted is None else tuple(compress(part.files, wanted))
         step = picture_batch(schema)
@@ -50,7 +50,7 @@ def converted(
             yield np.array([read_picture(file, schema) for file in files[start : start + step]])
         return
     elif (own := _image_shape(part, schema.shape)) and not schema.resized:
-        pixels.check_shape(own, schema, part.name)
+        images.check_shape(own, schema, part.name)
     first = 0
     for batch in part.batches():
         if isinstance(schema, TableSchema):
@@ -63,17 +63,17 @@ def converted(
 
 
 def picture_batch(schema: ImageSchema) -> int:
-    return min(PICTURE_BATCH, pixels.batch_rows(schema.shape[0] * schema.shape[1]))
+    return min(PICTURE_BATCH, images.batch_rows(schema.shape[0] * schema.shape[1]))
 
 
 def _images(batch: np.ndarray, part: Part, schema: ImageSchema, fitted: bool) -> np.ndarray:
     white = 255.0 if part.stored else schema.white
     if not fitted:
-        pixels.check_scale(batch, white, part.name)
-    x = pixels.scaled(batch.reshape(-1, *schema.shape) if batch.ndim == 2 else batch, white)
+        images.check_scale(batch, white, part.name)
+    x = images.scaled(batch.reshape(-1, *schema.shape) if batch.ndim == 2 else batch, white)
     if x.shape[1:] == schema.shape:
         return x
-    from distboost.data.pictures import resize
+    from distboost.data.readers.pictures import resize
 
     return np.array([resize(image, schema.shape) for image in x])
 
@@ -81,7 +81,7 @@ def _images(batch: np.ndarray, part: Part, schema: ImageSchema, fitted: bool) ->
 def _image_shape(part: Part, shape: tuple[int, int]) -> tuple[int, int]:
     """The size of the part's images. Flattened ones must fold into `shape`."""
     if len(part.shape) != 1:
-        return pixels.image_shape(part.shape, part.name)
+        return images.image_shape(part.shape, part.name)
     if part.shape[0] != shape[0] * shape[1]:
         raise DistboostError(f"{part.name}: rows of {part.shape[0]} values are not images of {shape[0]}x{shape[1]}")
     return shape

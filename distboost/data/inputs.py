@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from distboost.data.conversion import converted, picture_batch
-from distboost.data.folders import picture_files
-from distboost.data.formats import check_table_options, locate, open_test
-from distboost.data.parts import Part, Progress, Request
-from distboost.data.pixels import oriented
+from distboost.data.images import oriented
+from distboost.data.readers.folders import picture_files
+from distboost.data.readers.formats import check_table_options, locate, open_test
+from distboost.data.readers.parts import Part, Progress, Request
 from distboost.data.sources import check_invert
-from distboost.vocabulary.dataset import ImageSchema, Schema
-from distboost.vocabulary.errors import DistboostError
+from distboost.types.dataset import ImageSchema, Schema
+from distboost.types.errors import DistboostError
 
 Batch = tuple[list[str], np.ndarray]
 
@@ -75,7 +75,7 @@ def _rows(part: Part, schema: Schema, invert: bool) -> Iterator[Batch]:
 
 
 def _pictures(files: Iterator[str], schema: ImageSchema, invert: bool) -> Iterator[Batch]:
-    from distboost.data.pictures import read_picture
+    from distboost.data.readers.pictures import read_picture
 
     while names := list(islice(files, picture_batch(schema))):
         yield names, np.concatenate([oriented(read_picture(n, schema)[None], schema, invert, n) for n in names])

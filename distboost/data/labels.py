@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from distboost.vocabulary.dataset import Label, check_classes
-from distboost.vocabulary.errors import DistboostError
+from distboost.types.dataset import Label, check_classes
+from distboost.types.errors import DistboostError
 
 NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")  # "007" is a name
 MISSING = {"nan", "na", "n/a", "#n/a", "null", "?"}

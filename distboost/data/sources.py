@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from distboost.data import pixels
+from distboost.data import images
 from distboost.data.conversion import converted, fit
-from distboost.data.formats import check_table_options, locate, open_parts, open_test
 from distboost.data.labels import doubts, encode, find_classes
 from distboost.data.memory import require_memory
-from distboost.data.parts import Part, Progress, Request
-from distboost.vocabulary.dataset import MAX_SIDE, Dataset, ImageSchema, Label, Schema, Split, check_limits, hold_out
-from distboost.vocabulary.errors import DistboostError
+from distboost.data.readers.formats import check_table_options, locate, open_parts, open_test
+from distboost.data.readers.parts import Part, Progress, Request
+from distboost.types.dataset import MAX_SIDE, Dataset, ImageSchema, Label, Schema, Split, check_limits, hold_out
+from distboost.types.errors import DistboostError
 
 HOLDOUT = 0.2
 TRAIN, TEST = 0, 1
@@ -67,13 +67,13 @@ class Plan:
         borders = []
         for side, x in self._sides():
             if side == TRAIN and x.ndim == 3:
-                borders.append(pixels.border_means(x))
+                borders.append(images.border_means(x))
             yield side, x
             done += len(x)
             if progress:
                 progress(done, total)
         if isinstance(self.schema, ImageSchema):
-            self.schema = replace(self.schema, background=pixels.shared_background(np.concatenate(borders)))
+            self.schema = replace(self.schema, background=images.shared_background(np.concatenate(borders)))
 
     def _sides(self) -> Iterator[tuple[int, np.ndarray]]:
         if self.test_part:  # first, as it is the smaller and the likelier to be refused
@@ -123,7 +123,7 @@ def read_test(
         done += len(batch)
         if progress:
             progress(done, len(y))
-    test = Split(pixels.oriented(x, schema, invert, part.name) if isinstance(schema, ImageSchema) else x, y)
+    test = Split(images.oriented(x, schema, invert, part.name) if isinstance(schema, ImageSchema) else x, y)
     if say and part.whole:
         say(f"{source.data} has no test part, so all {len(y):,} rows count, even any that the model trained on.")
     return test

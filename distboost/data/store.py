@@ -12,12 +12,23 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from distboost.data import cache, layout
-from distboost.data.parts import Progress
-from distboost.data.pixels import in_batches
+from distboost.data import cache
+from distboost.data.images import in_batches
+from distboost.data.readers import store_format
+from distboost.data.readers.parts import Progress
+from distboost.data.readers.store_format import (
+    FORMAT,
+    SIDES,
+    chunk_rows,
+    content_hash,
+    corners,
+    holds,
+    integrals,
+    is_store,
+)
 from distboost.data.sources import Source, plan_dataset
-from distboost.vocabulary.dataset import Dataset, ImageSchema
-from distboost.vocabulary.errors import DistboostError
+from distboost.types.dataset import Dataset, ImageSchema
+from distboost.types.errors import DistboostError
 
 _fingerprints: WeakKeyDictionary[Dataset, str] = WeakKeyDictionary()
 
@@ -28,7 +39,7 @@ def fingerprint(dataset: Dataset) -> str:
         splits = (dataset.train, dataset.test)
         rows = [_digest(split.x) for split in splits] + [_digest(s.weights) for s in splits if s.weights is not None]
         labels = [split.y for split in splits]
-        _fingerprints[dataset] = layout.content_hash(rows, labels, dataset.classes, dataset.train.x.shape[1:])
+        _fingerprints[dataset] = content_hash(rows, labels, dataset.classes, dataset.train.x.shape[1:])
     return _fingerprints[dataset]
 
 
@@ -42,10 +53,12 @@ def prepare(source: Source, path: Path, progress: Progress | None = None) -> tup
         if not isinstance(plan.schema, ImageSchema):
             raise DistboostError(f"{source.data}: a store holds images; if these columns are pixels, give --size HxW")
         target.parent.mkdir(parents=True, exist_ok=True)
-        size = layout.store_bytes(sum(map(len, plan.y)), plan.schema.shape)
+        size = store_format.store_bytes(sum(map(len, plan.y)), plan.schema.shape)
         if size > (free := shutil.disk_usage(target.parent).free):
             raise DistboostError(f"{path}: the store needs {size:,} bytes of disk, but {free:,} are free")
-        layout.write_store(draft, plan.batches(progress), plan.y, plan.classes, lambda: cast(ImageSchema, plan.schema))
+        store_format.write_store(
+            draft, plan.batches(progress), plan.y, plan.classes, lambda: cast(ImageSchema, plan.schema)
+        )
         _check_replaceable(target, path)
         if target.exists():
             target.rename(old)
@@ -65,7 +78,7 @@ def integral_chunks(dataset: Dataset, store: Path | None = None) -> Iterator[tup
     carries on from that row, and the last resort is to compute them.
     """
     images, key = dataset.train.x, fingerprint(dataset)
-    entry = cache.cache_folder() / f"{key}-{layout.FORMAT}.zarr"
+    entry = cache.cache_folder() / f"{key}-{FORMAT}.zarr"
     done = 0 if store is None else (yield from _sound_chunks(Path(store), key, images, 0))
     if done < len(images):
         with suppress(OSError):
@@ -75,18 +88,18 @@ def integral_chunks(dataset: Dataset, store: Path | None = None) -> Iterator[tup
         with suppress(OSError):  # unwritable, full, or locked for too long
             _build(entry, dataset)
         done = yield from _sound_chunks(entry, key, images, done)
-    step = layout.chunk_rows(images.shape[1:])
+    step = chunk_rows(images.shape[1:])
     for first in range(done, len(images), step):
-        yield first, layout.integrals(images[first : first + step])
+        yield first, integrals(images[first : first + step])
 
 
 def _sound_chunks(path: Path, key: str, images: np.ndarray, first: int) -> Generator[tuple[int, np.ndarray], Any, int]:
     """Yield the store's chunks from row `first` up to any damage, and return the row reached."""
-    if not layout.holds(path, key):
+    if not holds(path, key):
         return first
     import zarr
 
-    step, array = layout.chunk_rows(images.shape[1:]), None
+    step, array = chunk_rows(images.shape[1:]), None
     while first < len(images):
         try:
             array = zarr.open_array(path / "integrals_train", mode="r") if array is None else array
@@ -95,9 +108,9 @@ def _sound_chunks(path: Path, key: str, images: np.ndarray, first: int) -> Gener
             break
         # The checksum catches changed bytes. A chunk that is missing reads as zeros, which this catches.
         rows = images[first : first + step]
-        if chunk.shape != (layout.corners(images.shape[1:]), len(rows)) or chunk.dtype != np.int16:
+        if chunk.shape != (corners(images.shape[1:]), len(rows)) or chunk.dtype != np.int16:
             break
-        if not chunk[-1].any() and not np.array_equal(chunk, layout.integrals(rows)):
+        if not chunk[-1].any() and not np.array_equal(chunk, integrals(rows)):
             break
         yield first, chunk
         first += len(rows)
@@ -111,19 +124,19 @@ def _build(entry: Path, dataset: Dataset) -> None:
     def write(path: Path) -> None:
         batches = enumerate(split.x for split in splits)
         classes = np.array(dataset.classes).tolist()
-        layout.write_store(path, batches, [split.y for split in splits], classes, lambda: schema, key)
+        store_format.write_store(path, batches, [split.y for split in splits], classes, lambda: schema, key)
 
     def is_good() -> bool:
         return sum(chunk.shape[1] for _, chunk in _sound_chunks(entry, key, images, 0)) == len(images)
 
-    cache.build(entry, layout.store_bytes(sum(map(len, splits)), schema.shape), write, is_good)
+    cache.build(entry, store_format.store_bytes(sum(map(len, splits)), schema.shape), write, is_good)
 
 
 def _check_replaceable(target: Path, path: Path) -> None:
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
-    own = {"zarr.json", ".DS_Store", *(f"{name}_{side}" for name in ("x", "y", "integrals") for side in layout.SIDES)}
-    if not layout.is_store(target) or any(child.name not in own for child in target.iterdir()):
+    own = {"zarr.json", ".DS_Store", *(f"{name}_{side}" for name in ("x", "y", "integrals") for side in SIDES)}
+    if not is_store(target) or any(child.name not in own for child in target.iterdir()):
         raise DistboostError(
             f"{path}: exists and is not just a distboost store, so it is left alone; choose a new name"
         )

@@ -15,13 +15,13 @@ GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, SETTINGS_FRAME,
 
 
 def cluster_file() -> Path:
-    """Where `ray start` leaves the cluster's address."""
+    """Name the file in which `ray start` leaves the cluster's address."""
     usual = {"linux": os.environ.get("TMPDIR", "/tmp"), "darwin": "/tmp"}.get(sys.platform) or tempfile.gettempdir()
     return Path(os.environ.get("RAY_TMPDIR", usual), "ray", "ray_current_cluster")
 
 
-def silence_of(address: str, seconds: float) -> str | None:
-    """Why no head answers at `address`, or None if one does."""
+def probe(address: str, seconds: float) -> str | None:
+    """Say why no head answers at `address`, or give None if one does."""
     host, _, port = address.rpartition(":")
     if "://" in address:
         return "is a URL, but distboost runs on one of the cluster's own nodes"

@@ -1,19 +1,20 @@
 """How kernels are compiled: serial, without the GIL, without fastmath, and cached on disk."""
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from numba import njit
 
-# Numba's cache notices edits only in a kernel's own file, and kernels inline code from other files.
-_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+from distboost.types.checksum import source_checksum
+
+# Numba's cache notices edits only in a kernel's own file. Kernels also inline code and freeze constants from the
+# other files of these two packages, and the layers let them import from no other.
+_SOURCES = source_checksum("kernels", "types")
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls."""
-    function.__qualname__ += f"_{_SOURCES:08x}"  # names the cache file
+    function.__qualname__ += f"_{_SOURCES}"  # names the cache file
     try:
         return njit(function, nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)
     except RuntimeError:  # no folder is writable

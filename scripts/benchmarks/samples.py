@@ -4,10 +4,10 @@ import os
 
 import numpy as np
 
-from distboost import Settings, Source, read_dataset
-from distboost.boosting.stumps.features import Filters
-from distboost.vocabulary.dataset import Dataset, ImageSchema, Split
-from distboost.vocabulary.filters import CORNERS
+from distboost import Source, read_dataset
+from distboost.features.haar import HaarFeatures
+from distboost.types.dataset import Dataset, ImageSchema, Split
+from distboost.types.filters import CORNER_FACTORS
 
 FASHION_VARIABLE = "DISTBOOST_FASHION"
 
@@ -48,11 +48,11 @@ def _many_classes(digits: Split, clothes: Split) -> tuple[np.ndarray, np.ndarray
 
 def responses(x: np.ndarray, count: int) -> np.ndarray:
     """float32 (images, count): fixed filters' responses, for peers that cannot draw their own."""
-    family = Filters(x.shape[1:], Settings(filters=count), None)
-    corners, result = family.candidates(0), np.empty((len(x), count), np.float32)
+    family = HaarFeatures(x.shape[1:])
+    corners, result = family.nodes(family.draw(0, 0, count))["corners"], np.empty((len(x), count), np.float32)
     for first in range(0, len(x), 512):
-        table = family.held_out_table(x[first : first + 512])
-        values = sum(table[corners[:, c]] * np.int16(CORNERS[0, c, 2]) for c in range(6))
+        table = family.matrix(x[first : first + 512])
+        values = sum(table[corners[:, c]] * np.int16(CORNER_FACTORS[c]) for c in range(6))
         result[first : first + 512] = values.T[: len(x) - first]
     return result
 

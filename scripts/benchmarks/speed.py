@@ -15,7 +15,7 @@ import numpy as np
 import distboost
 from benchmarks import samples
 from benchmarks.measuring import against, alone, figure, heading, row, seconds
-from distboost.vocabulary.settings import usable_cores
+from distboost.types.settings import usable_cores
 
 IMAGE_ROUNDS = {
     "MNIST": 500,

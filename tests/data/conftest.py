@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from distboost.vocabulary.errors import DistboostError
+from distboost.types.errors import DistboostError
 
 
 @pytest.fixture(autouse=True)

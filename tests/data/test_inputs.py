@@ -6,9 +6,9 @@ import pytest
 import zarr
 from PIL import Image, ImageDraw
 
-from distboost.data import pixels
+from distboost.data import images
 from distboost.data.inputs import read_inputs
-from distboost.vocabulary.dataset import ImageSchema, TableSchema
+from distboost.types.dataset import ImageSchema, TableSchema
 
 SCHEMA = ImageSchema((6, 5), background="dark")
 
@@ -19,7 +19,7 @@ def read(paths, schema=SCHEMA, **options):
 
 
 def test_every_input_in_order(x, y, write_idx, write_pictures, monkeypatch):
-    monkeypatch.setattr(pixels, "BATCH_BYTES", 100)
+    monkeypatch.setattr(images, "BATCH_BYTES", 100)
     write_pictures("set", x, y)
     write_idx("images.gz", x, packed=True)
     np.save("a.npy", x)

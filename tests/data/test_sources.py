@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 import zarr
 
-from distboost.data import memory, pixels
+from distboost.data import images, memory
 from distboost.data.sources import Source, load_mnist, read_dataset, read_test
-from distboost.vocabulary.dataset import ImageSchema
+from distboost.types.dataset import ImageSchema
 
 
 def read(data, **options):
@@ -25,7 +25,7 @@ def test_mnist():
 
 @pytest.mark.parametrize("batch_bytes", [100, 1 << 22])
 def test_every_format_gives_the_same_arrays(x, y, write_idx, write_pictures, monkeypatch, batch_bytes):
-    monkeypatch.setattr(pixels, "BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(images, "BATCH_BYTES", batch_bytes)
     write_idx("idx/emnist-letters-train-images.idx3-ubyte", x, packed=True)
     write_idx("idx/emnist-letters-train-labels-idx1-ubyte.gz", y)
     write_pictures("png", x, y)
@@ -45,7 +45,7 @@ def test_every_format_gives_the_same_arrays(x, y, write_idx, write_pictures, mon
 
 
 def test_a_seeded_stratified_fifth_is_held_out(x, y, monkeypatch):
-    monkeypatch.setattr(pixels, "BATCH_BYTES", 200)
+    monkeypatch.setattr(images, "BATCH_BYTES", 200)
     x[:, 2, 2] = range(30)
     np.savez("a.npz", x_train=x, y_train=y)
     seen = []

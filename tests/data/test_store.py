@@ -8,22 +8,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from distboost.data import cache, layout, pixels
+from distboost.data import cache, images
+from distboost.data.readers import store_format
 from distboost.data.sources import Source, read_dataset
 from distboost.data.store import fingerprint, integral_chunks, prepare
 
 
 @pytest.fixture
 def dataset(x, monkeypatch):
-    monkeypatch.setattr(pixels, "BATCH_BYTES", 10 * 2 * 7 * 6)  # ten rows a chunk
+    monkeypatch.setattr(images, "BATCH_BYTES", 10 * 2 * 7 * 6)  # ten rows a chunk
     np.savez("a.npz", x_train=x / 255, y_train=np.repeat(["a", "b", "猫"], 10))
     return read_dataset(Source("a.npz"))
 
 
 @pytest.fixture
 def builds(monkeypatch):
-    calls, write = [], layout.write_store
-    monkeypatch.setattr(layout, "write_store", lambda *arguments: (calls.append(1), write(*arguments)))
+    calls, write = [], store_format.write_store
+    monkeypatch.setattr(store_format, "write_store", lambda *arguments: (calls.append(1), write(*arguments)))
     return calls
 
 
@@ -134,12 +135,12 @@ def test_the_fingerprint_sees_every_change(dataset):
 
 
 def test_prepare_streams(monkeypatch):
-    monkeypatch.setattr(pixels, "BATCH_BYTES", 1 << 18)
-    images = np.zeros((2000, 64, 64), np.uint8)
-    np.savez_compressed("a.npz", x_train=images, y_train=np.arange(2000) % 2)
+    monkeypatch.setattr(images, "BATCH_BYTES", 1 << 18)
+    x = np.zeros((2000, 64, 64), np.uint8)
+    np.savez_compressed("a.npz", x_train=x, y_train=np.arange(2000) % 2)
     prepare(Source("a.npz", limit=2, holdout=0), Path("s"))  # imports and compiles
     tracemalloc.start()
     prepare(Source("a.npz"), Path("s"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < images.nbytes / 2
+    assert peak < x.nbytes / 2

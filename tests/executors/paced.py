@@ -7,8 +7,10 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 
-from distboost.executors.cluster import posts
-from distboost.interfaces import cli, runs, terminal
+from distboost import api
+from distboost.cli import main as cli
+from distboost.cli import terminal
+from distboost.executors.ray import handles
 
 watching = terminal.Terminal.watching
 
@@ -27,6 +29,6 @@ def paced(self, training, time_limit):
         yield show
 
 
-terminal.Terminal.watching, terminal.LINE_SECONDS, runs.CHECKPOINT_SECONDS = paced, 0.1, 0.1
-posts.PULSE_SECONDS, posts.HUNG_SECONDS = 0.5, float(os.environ.get("HUNG_SECONDS", posts.HUNG_SECONDS))
+terminal.Terminal.watching, terminal.LINE_SECONDS, api.CHECKPOINT_SECONDS = paced, 0.1, 0.1
+handles.HEARTBEAT_SECONDS, handles.HUNG_SECONDS = 0.5, float(os.environ.get("HUNG_SECONDS", handles.HUNG_SECONDS))
 sys.exit(cli.main())

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from distboost.interfaces import cli
+from distboost.cli import main as cli
 
 HERE = Path(__file__).parent
 RECIPES = HERE.parents[1] / "cluster"

@@ -152,7 +152,7 @@ def test_an_unfit_node_is_named_and_a_run_in_progress_does_without_it(cluster, d
 
 OWN_CONNECTION = """
 import signal, sys, ray, distboost
-from distboost.executors.cluster import nodes
+from distboost.executors.ray import nodes
 
 data, address = sys.argv[1:]
 def fit(**placement):

@@ -6,7 +6,7 @@ import pytest
 from samples import blobs, dataset_of, fit
 
 from distboost import preset
-from distboost.boosting import crew
+from distboost.executors import thread_pool
 
 IMAGES = blobs(classes=14)
 JOBS = {
@@ -19,7 +19,7 @@ JOBS = {
 
 @pytest.mark.parametrize("job", JOBS)
 def test_the_model_is_the_same_on_any_workers_and_threads(job, tmp_path, monkeypatch):
-    monkeypatch.setattr(crew, "WORTH_A_THREAD", 1)
+    monkeypatch.setattr(thread_pool, "WORTH_A_THREAD", 1)
     files = set()
     for workers, threads in [(1, 1), (2, 1), (5, 2), (1, 3), (1, 32)]:
         fit(*JOBS[job], workers=workers, threads=threads).save(tmp_path / "model.json")

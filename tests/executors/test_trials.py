@@ -10,7 +10,7 @@ import time
 import pytest
 from executors.processes import ENDLESS, Cluster, Process, assert_undisturbed, metrics_of
 
-from distboost.interfaces.checkpoint import read_checkpoint
+from distboost.runs.checkpoint import read_checkpoint
 
 pytestmark = pytest.mark.cluster
 

@@ -1,59 +1,59 @@
-"""Rows in the order that the search wants, and the layout of stumps' replies and choices."""
+"""Rows in the order that the search wants, and the records of stumps."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from distboost.kernels.lanes import padded
-from distboost.vocabulary.fixed_point import grade
+from distboost.kernels.vectors import padded
+from distboost.types.fixed_point import quantise_error
 
-ERROR, TOTAL, CUT, FLIPPED, FEATURE = 2, 3, 4, 5, 6
-"""Fields of a reply, after COST (the error's grade) and NUMBER. A choice adds the six of the FEATURE.
+BEST_SPLIT = np.dtype([(field, np.int64) for field in ("cost", "number", "error", "total", "cut", "flipped")])
+"""A booster's best stump, on the candidate of that `number`. It votes +1 where `(response >= cut) != flipped`.
 
-The stump votes +1 where `(response >= CUT) != FLIPPED`, and gets ERROR of the TOTAL weight wrong. TOTAL is also the
-checksum of a copy of the weights. An ERROR of NOTHING means no stump.
+It gets `error` of the `total` weight wrong, and `cost` is that error, quantised. The total is also the checksum of a
+copy of the weights. An error of NOTHING means no stump.
 """
+RESULT = np.dtype([*BEST_SPLIT.descr, ("corners", np.int64, 6)])
+"""A booster's part of a round result: its best split, and that candidate's corners."""
 NOTHING = -1
 ALWAYS, NEVER = -(2**31), 2**31 - 1
 """The cuts of the constant votes."""
 
 
-def constant_reply(positives: int, negatives: int, finished: bool) -> list[int]:
-    """What every search starts from: the better constant vote, which as candidate -1 wins all ties."""
+def constant_split(positives: int, negatives: int, finished: bool) -> tuple[int, ...]:
+    """Give what every search starts from: the better constant vote, which as candidate -1 wins all ties."""
     error = NOTHING if finished else min(positives, negatives)
-    return [grade(error), -1, error, positives + negatives, ALWAYS if negatives <= positives else NEVER, 0]
+    return quantise_error(error), -1, error, positives + negatives, ALWAYS if negatives <= positives else NEVER, 0
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    table: np.ndarray
-    """As in `distboost.kernels.responses`."""
-    labels: np.ndarray
-    """int16 (padded rows,): class indices, -1 for padding."""
-    count: int
+    """The feature `matrix` of `count` rows, and their int16 class `labels`, which are -1 for padding."""
 
-    @staticmethod
-    def in_order(table: np.ndarray, y: np.ndarray) -> "Rows":
-        return Rows(table, np.pad(y.astype(np.int16), (0, table.shape[1] - len(y)), constant_values=-1), len(y))
+    matrix: np.ndarray
+    labels: np.ndarray
+    count: int
 
 
 class Order(NamedTuple):
-    """Training rows sorted by class, each class padded to whole blocks with weightless copies of its last row."""
+    """Training `rows` sorted by class, each class padded to whole blocks with weightless copies of its last row.
+
+    `labels` are as in `Rows`, and `starts` (classes + 1,) says where each class begins.
+    """
 
     rows: np.ndarray
     labels: np.ndarray
     starts: np.ndarray
-    """(classes + 1,): where each class begins."""
 
 
 def sort_by_class(y: np.ndarray, rows: np.ndarray, classes: int) -> Order:
-    """The order of those `rows` of the labels `y` that are trained on."""
+    """Find the order of those `rows` of the labels `y` that are trained on."""
     counts = np.bincount(y[rows], minlength=classes)
     sizes = np.array([padded(count) for count in counts])
     starts = np.concatenate([[0], np.cumsum(sizes)])
     label = np.repeat(np.arange(classes), sizes)
-    place = np.arange(starts[-1]) - starts[label]
-    index = (np.cumsum(counts) - counts)[label] + np.minimum(place, counts[label] - 1)
+    rank = np.arange(starts[-1]) - starts[label]
+    index = (np.cumsum(counts) - counts)[label] + np.minimum(rank, counts[label] - 1)
     ordered = rows[np.argsort(y[rows], kind="stable")]
-    return Order(ordered[index], np.where(place < counts[label], label, -1).astype(np.int16), starts)
+    return Order(ordered[index], np.where(rank < counts[label], label, -1).astype(np.int16), starts)

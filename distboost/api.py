@@ -1,0 +1,148 @@
+"""A whole run: read the data, train with checkpoints, and leave the model, the metrics and the report."""
+
+import math
+import shlex
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.lib.recfunctions import unstructured_to_structured
+
+from distboost.data.sources import Source
+from distboost.data.store import fingerprint
+from distboost.model.predictor import Classifier
+from distboost.reporting.report_data import gather
+from distboost.reporting.summary import write_report
+from distboost.runs import folder as run_folder
+from distboost.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from distboost.runs.display import Display
+from distboost.runs.metrics import run_metrics
+from distboost.runs.trainer import Data, Trainer
+from distboost.types.errors import DistboostError
+from distboost.types.settings import Placement, Settings
+
+CHECKPOINT_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run: its classifier, its metrics and the folder of its files."""
+
+    classifier: Classifier
+    metrics: dict[str, Any]
+    """What `metrics.json` holds."""
+    folder: Path | None
+
+
+def train(
+    data: Data = "mnist",
+    settings: Settings | None = None,
+    placement: Placement | None = None,
+    *,
+    out: str | PathLike[str] | None = None,
+    under: str | PathLike[str] | None = None,
+    time_limit: float | None = None,
+    display: Display | None = None,
+) -> Run:
+    """Train a model. The run's files go into the new folder `out`, or a new one `under` another; else nowhere."""
+    settings, folder = settings or Settings(), None if out is None else Path(out)
+    if folder:
+        run_folder.check_unused(folder)
+    _check_time_limit(time_limit)
+    trainer = Trainer(data, settings, placement, display)
+    start = Checkpoint(trainer.source and _absolute(trainer.source), fingerprint(trainer.dataset), settings, [])
+    is_new = not (folder and folder.exists())
+    folder = folder or (None if under is None else run_folder.new_folder(Path(under)))
+    with ExitStack() as stack:
+        if folder:
+            stack.enter_context(run_folder.claimed(folder))
+            run_folder.check_unused(folder)
+            if is_new:
+                stack.callback(run_folder.remove_if_unused, folder)
+        return _run(trainer, start, folder, time_limit)
+
+
+def resume(
+    folder: str | PathLike[str],
+    placement: Placement | None = None,
+    *,
+    rounds: int | None = None,
+    data: Data | None = None,
+    time_limit: float | None = None,
+    display: Display | None = None,
+) -> Run:
+    """Carry on with a run, to its own number of rounds or to `rounds`. `data` says where its data is now."""
+    folder = Path(folder)
+    _check_time_limit(time_limit)
+    read_checkpoint(folder)
+    with run_folder.claimed(folder):
+        saved = read_checkpoint(folder)
+        settings = saved.settings if rounds is None else replace(saved.settings, rounds=rounds)
+        if settings.rounds < len(saved.history):
+            raise DistboostError(f"{folder}: has done {len(saved.history)} rounds, more than --rounds {rounds}")
+        if isinstance(data, str | PathLike) and saved.source:
+            data = replace(saved.source, data=str(data))
+        if not (data := data or saved.source):
+            raise DistboostError(f"{folder}: was trained on data in memory; hand the same data to resume()")
+        trainer = Trainer(data, settings, placement, display, saved.fingerprint)
+        start = replace(saved, source=trainer.source and _absolute(trainer.source), settings=settings)
+        return _run(trainer, start, folder, time_limit)
+
+
+def _absolute(source: Source) -> Source:
+    paths = {"data": source.data, "test": source.test}
+    moved: dict[str, Any] = {key: str(Path(p).expanduser().resolve()) for key, p in paths.items() if p and p != "mnist"}
+    return replace(source, **moved)
+
+
+def _run(trainer: Trainer, start: Checkpoint, folder: Path | None, time_limit: float | None) -> Run:
+    """Train on from a checkpoint, saving every few seconds and whenever the run is stopped."""
+    training, due = trainer.training, 0.0
+    saved = [unstructured_to_structured(result, trainer.learner.result_type) for result in start.history]
+    kept = len(saved) or None
+
+    def save(now: bool = False) -> None:
+        nonlocal due, kept
+        if folder and (now or time.monotonic() > due):
+            history = max(training.history, saved, key=len)
+            write_checkpoint(replace(start, history=history, seconds=start.seconds + training.seconds), folder)
+            due, kept = time.monotonic() + CHECKPOINT_SECONDS, len(history)
+
+    try:
+        trainer.boost(saved, time_limit or math.inf, save)
+        save(now=True)
+        with trainer.display.working("Scoring the model and writing its files"):
+            return _finish(trainer, start.seconds + training.seconds, folder)
+    except (KeyboardInterrupt, DistboostError):
+        if kept is not None:
+            with suppress(DistboostError):  # on a full disk, the last checkpoint stands
+                save(now=True)
+            command = shlex.join(["distboost", "train", *run_folder.spelled("resume", folder)])
+            trainer.display.say(f"Saved {kept} rounds. To carry on: {command}")
+        raise
+
+
+def _finish(trainer: Trainer, seconds: float, folder: Path | None) -> Run:
+    """Score the model, say why it ended early if it did, and write the run's files."""
+    training, (classifier, train_error) = trainer.training, trainer.finish()
+    rounds, scores = classifier.model.rounds, classifier.score_rows(trainer.dataset.test.x, trainer.threads)
+    if training.stopped_early:
+        trainer.display.say(f"The validation error was least after round {rounds}, so the model ends there.")
+    elif rounds < training.settings.rounds:
+        reason = "no booster can add more" if training.learner.finished(training.history[-1]) else "time is up"
+        trainer.display.say(f"Ended after round {rounds}: {reason}.")
+    metrics = run_metrics(trainer, classifier, scores, train_error=train_error, train_seconds=seconds)
+    if folder:
+        classifier.save(folder / "model.json")
+        run_folder.write_history(training, rounds, trainer.dataset.schema, folder)
+        run_folder.write_metrics(metrics, folder)
+        write_report(folder, gather(trainer, classifier, scores))
+    return Run(classifier, metrics, folder)
+
+
+def _check_time_limit(seconds: float | None) -> None:
+    if seconds is not None and not seconds > 0:
+        raise DistboostError(f"--time-limit must be above 0 seconds, not {seconds}")

@@ -1,0 +1,143 @@
+"""The exact search of a shard of filters on the CPU: lower bounds for all, then refinement of the few that may win."""
+
+import math
+import threading
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from distboost.boosting.protocols import SearchRequest, Threads, partition, reduce
+from distboost.boosting.stumps.booster import StumpBooster, StumpBoosters
+from distboost.boosting.stumps.rows import BEST_SPLIT, Rows, constant_split
+from distboost.kernels.stumps.bins import LEVELS, MOST_BINS, plan_bins
+from distboost.kernels.stumps.histograms import FIELDS, SWEEP, TOGETHER, fill, find_lower_bounds, pack
+from distboost.kernels.stumps.refinement import refine
+from distboost.kernels.vectors import BLOCK, aligned_zeros
+
+PASS_BOOSTERS = 4 * FIELDS
+"""Boosters in one pass: 32 bytes a row. Twice as many take more than twice as long."""
+TILE = 8192
+"""Rows that all features visit before the next are read, so that the matrix comes from the cache."""
+CACHED = 3 * 2**20
+"""Bytes of histograms that are filled from all rows before the next are begun."""
+PROBES = 16
+"""Blocks of rows that bins are planned from, for each word: more boosters gain more from tight bounds."""
+BATCH = 1024
+"""Features whose histograms a thread keeps at a time."""
+
+
+def bins_for(rows: int) -> int:
+    """Choose the number of bins: more cost more to unpack, and leave fewer features to refine."""
+    return 64 if rows < 2000 else 128 if rows < 20_000 else MOST_BINS
+
+
+class Pass:
+    """Up to PASS_BOOSTERS boosters, whose histograms are filled together.
+
+    Attributes:
+        which: their slice of all boosters.
+        width: a tuple with an item for each word of a packed row, by which the kernels are specialised.
+        tiles: (start, stop, the booster for which the rows are positive, or -1).
+        packed, scales: their weights, as the kernel `pack` leaves them.
+    """
+
+    def __init__(self, boosters: StumpBoosters, which: slice, starts: np.ndarray) -> None:
+        self.which, self.members, self.weights = which, boosters.members[which], boosters.weights[which]
+        self.width = (0,) * next(words for words in (1, 2, 4) if words * FIELDS >= len(self.members))
+        self.fields = math.ceil(len(self.members) / len(self.width))
+        first, last = self.members[0].label, self.members[-1].label
+        edges = [0, *starts[first : last + 2], starts[-1]]
+        owners = [-1, *range(len(self.members)), -1]
+        self.tiles = np.array(
+            [
+                (start + tile.start, start + tile.stop, booster)
+                for (start, stop), booster in zip(pairwise(edges), owners, strict=True)
+                if start < stop
+                for tile in partition(stop - start, [1] * math.ceil((stop - start) / TILE), BLOCK)
+            ]
+        )
+        self.packed = aligned_zeros((starts[-1], len(self.width)), np.int64)
+        self.scales = aligned_zeros((len(self.tiles), FIELDS, SWEEP), np.int32)
+
+    def pack(self, tiles: slice) -> None:
+        """Pack the current weights of some tiles."""
+        pack(self.weights, self.tiles[tiles], self.packed, self.scales[tiles])
+
+
+class FilterWorker:
+    """Searches filters for all boosters. Its arguments are those of a `StumpJob`."""
+
+    def __init__(
+        self, train: Rows, starts: np.ndarray, spacing: int, one_sided: bool, boosters: StumpBoosters, pool: Threads
+    ) -> None:
+        self._train, self._one_sided, self.boosters, self._pool = train, one_sided, boosters, pool
+        self._spacing, count = spacing, len(boosters.members)
+        self._passes = [
+            Pass(boosters, which, starts) for which in partition(count, [1] * math.ceil(count / PASS_BOOSTERS))
+        ]
+        self._bins = bins_for(train.count)
+        self._histograms = aligned_zeros((0,), np.int32)
+        self._scratch = threading.local()
+
+    def search(self, request: SearchRequest) -> np.ndarray:
+        best_splits = np.array(
+            [constant_split(b.positives, b.negatives, b.finished) for b in self.boosters.members], BEST_SPLIT
+        )
+        order = request.candidates["corners"][:, 0].argsort()  # neighbours share corners, and so the cache
+        features, numbers = request.candidates.take(order), order + request.first
+        batch = BATCH * self._pool.threads
+        for group in self._passes:
+            if not all(member.finished for member in group.members):
+                self._pool.split(group.pack, len(group.tiles), group.weights.size)
+                for first in range(0, len(order), batch):
+                    part = slice(first, first + batch)
+                    best_splits[group.which] = self._improve(
+                        group, features[part], numbers[part], best_splits[group.which]
+                    )
+        return best_splits
+
+    def _improve(self, group: Pass, features: np.ndarray, numbers: np.ndarray, best_splits: np.ndarray) -> np.ndarray:
+        """Improve one pass's `best_splits` with a batch of filters."""
+        matrix, count, words = self._train.matrix, len(features), len(group.width)
+        shape = (count, 2, group.fields, self._bins, words)
+        if self._histograms.size < math.prod(shape):
+            self._histograms = aligned_zeros((math.prod(shape),), np.int32)
+        histograms = self._histograms[: math.prod(shape)].reshape(shape)
+        lower_bounds = np.empty((count, group.fields * words), np.int32)
+        bins, wide = np.empty((count, LEVELS), np.uint8), np.empty((count, self._bins), np.int8)
+
+        def bound(part: slice) -> None:
+            counts = aligned_zeros((TOGETHER, MOST_BINS, words), np.int64)
+            weights = group.tiles, group.packed, group.scales, group.width
+            plan_bins(matrix, features[part], self._spacing, PROBES * words, bins[part], wide[part])
+            fill(matrix, features[part], bins[part], weights, counts, histograms[part])
+            find_lower_bounds(histograms[part], wide[part], group.width, self._one_sided, lower_bounds[part])
+
+        threads = self._pool.threads
+        parts = partition(count, [1] * threads * math.ceil(histograms.nbytes / CACHED / threads), TOGETHER)
+        self._pool.map(bound, [part for part in parts if part.start < part.stop], count * matrix.shape[1])
+
+        parts = partition(count, [1] * max(1, threads // len(group.members)))
+        shard_splits = [best_splits.copy() for _ in parts]
+
+        def refine_part(task: tuple[int, int]) -> None:
+            booster, part = task[0], parts[task[1]]
+            bounded = tuple(array[part] for array in (features, numbers, bins, wide, histograms, lower_bounds))
+            self._refine(group.members[booster], booster, bounded, shard_splits[task[1]])
+
+        tasks = [
+            (booster, p)
+            for booster, member in enumerate(group.members)
+            if not member.finished
+            for p in range(len(parts))
+        ]
+        self._pool.map(refine_part, tasks, 4 * len(tasks) * matrix.shape[1])
+        return reduce(shard_splits)
+
+    def _refine(self, booster: StumpBooster, index: int, bounded: Any, best_splits: np.ndarray) -> None:
+        matrix, labels = self._train.matrix, self._train.labels
+        if not hasattr(self._scratch, "keys"):
+            self._scratch.keys = np.empty((2, len(labels)), np.int64)
+        state = booster.label, booster.weights, booster.positives, booster.negatives
+        refine((matrix, labels), bounded, index, state, self._one_sided, best_splits, self._scratch.keys)

@@ -1,0 +1,165 @@
+"""What each command does with its options. Each imports only what it needs."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import asdict, fields
+from itertools import chain, starmap
+from pathlib import Path
+from typing import Any
+
+from distboost.cli.terminal import Terminal, percent
+from distboost.data.spreadsheets import write_csv
+from distboost.types.errors import DistboostError
+from distboost.types.files import check_not_input
+from distboost.types.settings import Placement, Settings, flag, preset, usable_cores
+
+RUNS = Path("runs")
+
+
+def _given(options: Namespace, kind: type) -> dict[str, Any]:
+    """The options that the user gave, of those that the dataclass `kind` takes."""
+    return {f.name: value for f in fields(kind) if (value := getattr(options, f.name, None)) is not None}
+
+
+def train(options: Namespace) -> None:
+    """Run `distboost train`."""
+    terminal = Terminal()
+    placement = Placement(**_given(options, Placement), discover=not options.local)
+    with terminal.working("Starting"):
+        from distboost import api
+        from distboost.data.sources import Source
+    shared = {"time_limit": options.time_limit, "display": terminal}
+    if options.resume:
+        run = api.resume(options.resume, placement, rounds=options.rounds, data=_resumed_source(options), **shared)
+    else:
+        settings = preset(options.preset or "classic", **_given(options, Settings))
+        if options.patience is not None and not settings.validation:
+            raise DistboostError("--patience counts rounds on the validation rows; add --validation FRACTION")
+        run = api.train(Source(**_given(options, Source)), settings, placement, out=options.out, under=RUNS, **shared)
+    terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
+    if run.metrics["test_error"] is not None:
+        _show_test(terminal, run.metrics, run.classifier.model.classes)
+    terminal.say(f"Wrote model.json, metrics.json, history.csv and report.html to {run.folder}")
+
+
+def _resumed_source(options: Namespace) -> Any:
+    """The run's own data, wherever it is now. A flag that would change the model is refused."""
+    from distboost.data.sources import Source
+    from distboost.runs.checkpoint import read_checkpoint
+    from distboost.runs.folder import spelled
+
+    saved = read_checkpoint(options.resume)
+    source, given = asdict(saved.source or Source()), _given(options, Settings)
+    own = source | asdict(saved.settings)
+    base = asdict(preset(options.preset)) | {k: own[k] for k in ("seed", "validation")} if options.preset else {}
+    wanted = asdict(Settings(**asdict(saved.settings) | base | given)) if options.preset else given
+    for name, value in (wanted | _given(options, Source)).items():
+        same = set(value) == set(own[name]) if name in ("kinds", "drop") else value == own[name]
+        if not same and name not in ("rounds", "data", "test"):
+            culprit = flag(name if getattr(options, name) is not None else "preset")
+            had = " ".join(spelled(name, own[name])) if own[name] not in (None, False, ()) else f"no {flag(name)}"
+            raise DistboostError(f"{options.resume}: {culprit} would change the model; the run has {had}")
+    return Source(**source | _given(options, Source)) if saved.source or options.data else None
+
+
+def _show_test(terminal: Terminal, result: dict[str, Any], classes: tuple[object, ...]) -> None:
+    rows = sum(map(sum, result["confusion"]))
+    terminal.say(
+        f"Total test error {percent(result['test_error'])} ({round(result['test_error'] * rows):,} of {rows:,})"
+    )
+    terminal.show_confusion(result["confusion"], classes)
+
+
+def evaluate(options: Namespace) -> None:
+    """Run `distboost evaluate`."""
+    aside = Terminal(stderr=True)
+    with aside.working(f"Scoring {options.data}") as progress:
+        from distboost.data.sources import Source
+        from distboost.runs import metrics
+
+        classifier, source = metrics.load_model(options.model), Source(**_given(options, Source))
+        result = asdict(metrics.evaluate(classifier, source, invert=options.invert, progress=progress, say=aside.say))
+    if options.json:
+        print(json.dumps(result))
+    else:
+        _show_test(Terminal(), result, classifier.model.classes)
+
+
+def predict(options: Namespace) -> None:
+    """Run `distboost predict`, a batch at a time."""
+    with ExitStack() as spinner:
+        progress = spinner.enter_context(Terminal(stderr=True).working("Predicting"))
+        from distboost.data.inputs import read_inputs
+        from distboost.model.predictor import Classifier
+
+        if options.out:
+            check_not_input(options.out, options.model, *options.inputs)
+        classifier = Classifier.load(options.model)
+        schema, classes = classifier.model.schema, classifier.model.classes
+
+        def predicted(names: list[str], x: Any) -> Iterable[tuple[object, ...]]:
+            scores = classifier.score_rows(x, usable_cores())
+            labels = [classes[c] for c in scores.argmax(1).tolist()]
+            return zip(names, labels, classifier.probabilities(scores).max(1).round(6).tolist(), strict=True)
+
+        reading = {"invert": options.invert, "label": options.label, "drop": options.drop or (), "progress": progress}
+        rows = chain.from_iterable(starmap(predicted, read_inputs(options.inputs, schema, **reading)))
+        first = next(rows)  # most bad input is refused before a line is written
+        if not options.out and Terminal().live:  # rows that go to the terminal are their own sign of progress
+            spinner.close()
+        write_csv(options.out, ["input", "label", "probability"], chain([first], rows), [*classes, *options.inputs])
+
+
+def prepare(options: Namespace) -> None:
+    """Run `distboost prepare`."""
+    terminal = Terminal()
+    with terminal.working(f"Writing {options.store}") as progress:
+        from distboost.data import store
+        from distboost.data.sources import Source
+
+        notes = store.prepare(Source(**_given(options, Source)), options.store, progress)
+    for line in (*notes, f"Wrote {options.store}"):
+        terminal.say(line)
+
+
+def explain(options: Namespace) -> None:
+    """Run `distboost explain`."""
+    terminal = Terminal()
+    with terminal.working(f"Explaining {options.image}"):
+        from distboost.reporting.explain import explain
+
+        label, probability = explain(options.model, options.image, options.out, options.invert)
+    terminal.say(f"{options.image}: {label}, with probability {probability:.1%}. Wrote {options.out}")
+
+
+def report(options: Namespace) -> None:
+    """Run `distboost report`."""
+    terminal = Terminal()
+    with terminal.working(f"Reading {options.run}"):
+        from distboost.reporting.summary import write_report
+
+        page = write_report(options.run)
+    terminal.say(f"Wrote {page}")
+
+
+def experiments(options: Namespace) -> None:
+    """Run `distboost experiments`."""
+    terminal = Terminal()
+    with terminal.working("Starting"):
+        from distboost.reporting.experiments.command import run_experiments
+    folder = run_experiments(options.out, RUNS, options.rounds, options.seed, options.digit, terminal)
+    terminal.say(f"Wrote report.html, experiments.json, test_error.svg and frames/ to {folder}")
+
+
+def export(options: Namespace) -> None:
+    """Run `distboost export`."""
+    terminal = Terminal()
+    with terminal.working(f"Writing {options.onnx}"):
+        from distboost.export import write_onnx
+        from distboost.model.file import read_model
+
+        check_not_input(options.onnx, options.model)
+        write_onnx(read_model(options.model), options.onnx)
+    terminal.say(f"Wrote {options.onnx}")

@@ -1,0 +1,180 @@
+"""The command line's grammar, and how its failures look. Imports nothing heavy, so that --help is instant."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+from distboost import __version__
+from distboost.types.errors import DistboostError
+from distboost.types.settings import CHANNELS, DEVICES, PRESETS
+from distboost.types.text import printable
+
+DATA_HELP = (
+    "mnist (the default), a folder of IDX files or of pictures, an .npz, a CSV, TSV or Parquet table, or a store"
+)
+MODEL_HELP = "a model.json, or a run's folder"
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser whose errors take one line."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
+
+
+def _pair(separator: str, form: str) -> Callable[[str], tuple[int, int]]:
+    def parse(text: str) -> tuple[int, int]:
+        first, _, second = text.lower().partition(separator)
+        if not (first.isdecimal() and second.isdecimal()):
+            raise argparse.ArgumentTypeError(f"{text!r} is not of the form {form}")
+        return int(first), int(second)
+
+    return parse
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(","))
+
+
+def _table_options(add: Any) -> None:
+    add("--label", metavar="COLUMN", help="a table's label column (default: the model's own, or else label)")
+    add("--drop", metavar="COLUMNS", type=_names, help="columns to leave out, such as an ID, with commas between")
+
+
+def _data_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("data").add_argument
+    add("--test", metavar="DATA", help="the test data, where DATA has none")
+    add("--holdout", metavar="FRACTION", type=float, help="the share held out where there is no test data (0.2)")
+    add("--limit", metavar="N", type=int, help="take the first N training rows")
+    add("--size", metavar="HxW", type=_pair("x", "HxW"), help="resize pictures, or read a table's columns as pixels")
+    add("--seed", metavar="N", type=int, help="decides all that is random (0)")
+    _table_options(add)
+
+
+def _train_options(train: argparse.ArgumentParser) -> None:
+    add = train.add_argument
+    add("data", metavar="DATA", nargs="?", help=DATA_HELP)
+    where = train.add_mutually_exclusive_group().add_argument
+    where("--out", metavar="DIR", type=Path, help="the run's folder (default: a new one under runs/)")
+    where("--resume", metavar="DIR", type=Path, help="carry on with this run; a larger --rounds extends it")
+    add("--time-limit", metavar="SECONDS", type=float, help="end the training loop in time, with the rounds reached")
+    _data_options(train)
+
+    add = train.add_argument_group("model (defaults in brackets are those of the classic preset)").add_argument
+    add("--preset", choices=PRESETS, help="classic: exact stumps; fast and best: trees, far more accurate")
+    add("--rounds", metavar="N", type=int, help="boosting rounds (500)")
+    add("--filters", metavar="N", type=int, help="fresh filters for each round, or each level of a tree (1000)")
+    add("--cell-size", metavar="MIN:MAX", type=_pair(":", "MIN:MAX"), help="the sides of a filter's cells (2:10)")
+    add("--one-sided", action="store_true", default=None, help="never use a stump reversed")
+    add("--validation", metavar="FRACTION", type=float, help="keep this share of the training rows to stop early on")
+    add("--patience", metavar="N", type=int, help="stop after N rounds with no better validation error (200)")
+
+    add = train.add_argument_group("trees").add_argument
+    add("--depth", metavar="N", type=int, help="levels of each tree; 0 trains stumps")
+    add("--channels", choices=CHANNELS, help="what the filters run over")
+    add("--kinds", metavar="KINDS", type=_names, help="some of vertical,horizontal,box,vertical3,horizontal3,diagonal")
+    add("--sample", metavar="N", type=int, help="rows on which splits are chosen")
+    add("--learning-rate", metavar="RATE", type=float, help="the share of each tree's values that is kept")
+    add("--augment", metavar="N", type=int, help="shifted and warped copies of each image; 0 for none")
+
+    placement = train.add_argument_group("where to train (the model is the same everywhere)")
+    add = placement.add_argument
+    add("--workers", metavar="N", type=int, help="shards (default: one here, or one for each node of a cluster)")
+    add("--threads", metavar="N", type=int, help="threads in each shard (default: every core)")
+    add("--device", choices=DEVICES, default="cpu", help="cuda searches on a GPU")
+    where = placement.add_mutually_exclusive_group().add_argument
+    where("--address", help="a Ray cluster (default: RAY_ADDRESS, or the one that `ray start` began, or none)")
+    where("--local", action="store_true", help="use threads even if there is a cluster")
+
+
+def build_parser() -> Parser:
+    """Define the commands and their options."""
+    parser = Parser(prog="distboost", description="Fast, exact AdaBoost on images and tables.")
+    parser.add_argument("--version", action="version", version=f"distboost {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, takes_model: bool = False) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if takes_model:
+            subparser.add_argument("model", metavar="MODEL", type=Path, help=MODEL_HELP)
+        return subparser
+
+    def invert(add: Any) -> None:
+        add("--invert", action="store_true", help="swap black and white, as for a digit drawn on white")
+
+    _train_options(command("train", "train a model, and write it with its metrics and report"))
+
+    add = command("evaluate", "score a model on DATA's test part", takes_model=True).add_argument
+    add("data", metavar="DATA", nargs="?", default="mnist", help=DATA_HELP)
+    add("--json", action="store_true", help="print test_error and confusion as JSON")
+    invert(add)
+    _table_options(add)
+
+    add = command("predict", "write input, label and probability as CSV", takes_model=True).add_argument
+    add("inputs", metavar="INPUT", nargs="+", help="pictures, folders, arrays or tables")
+    add("--out", metavar="FILE", type=Path, help="default: standard output")
+    invert(add)
+    _table_options(add)
+
+    add = command("explain", "draw the regions that voted for and against the winner", takes_model=True).add_argument
+    add("image", metavar="IMAGE", help="a picture, or an array of one image")
+    add("--out", metavar="PNG", type=Path, required=True)
+    invert(add)
+
+    add = command("export", "write a model for use without distboost", takes_model=True).add_argument
+    add("--onnx", metavar="FILE", type=Path, required=True)
+
+    command("report", "write a run's report.html again").add_argument("run", metavar="RUN", type=Path)
+
+    prepare = command("prepare", "write images, labels and integral images into a zarr store")
+    prepare.add_argument("data", metavar="DATA", help=DATA_HELP)
+    prepare.add_argument("store", metavar="STORE", type=Path)
+    _data_options(prepare)
+
+    add = command("experiments", "run the five experiments with axis stumps").add_argument
+    add("--out", metavar="DIR", type=Path, help="default: a new folder under runs/")
+    add("--rounds", metavar="N", type=int, default=40, help="(40)")
+    add("--seed", metavar="N", type=int, default=0, help="(0)")
+    add("--digit", type=int, choices=range(10), default=2, metavar="DIGIT", help="the digit that set 5 looks for (2)")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit status. A failure is one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error, for what the locale cannot spell
+    options = build_parser().parse_args(arguments)
+    stopped_by = signal.SIGINT
+
+    def interrupt(number: int, _: object) -> None:
+        nonlocal stopped_by
+        stopped_by = signal.Signals(number)
+        raise KeyboardInterrupt
+
+    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        getattr(import_module("distboost.cli.commands"), options.command)(options)
+        sys.stdout.flush()
+        return 0
+    except KeyboardInterrupt:
+        return 128 + stopped_by
+    except BrokenPipeError:  # as under `| head`: nothing more can be said, not even at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except DistboostError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError as error:
+        message = f"out of memory: {error}"
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    print(f"distboost: error: {printable(message)}", file=sys.stderr)
+    return 1

@@ -1,0 +1,160 @@
+"""The scale rule: how arrays of any type and colour become grey pixels in 0..255."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from distboost.types.dataset import ImageSchema, check_limits
+from distboost.types.errors import DistboostError
+
+BATCH_BYTES = 1 << 22
+SLACK = 1e-3  # of white: what rounding in the user's own arithmetic may leave outside the range
+LUMINANCE = np.array([19595, 38470, 7471]) / 65536  # Pillow's, so that an array and its picture file agree
+DARK, LIGHT = 96, 160  # a border's mean below the one is a dark background, and above the other a light one
+
+
+def fit_schema(array: np.ndarray, source: str) -> ImageSchema:
+    """The shape, scale and background of the training images `array`."""
+    array = np.asarray(array)
+    shape = image_shape(array.shape[1:], source)
+    check_limits(source, len(array), shape)
+    batches = in_batches(array)
+    schema = ImageSchema(shape, 255.0 if array.dtype == np.uint8 else fit_white(batches, source))
+    borders = [border_means(scaled(batch, schema.white)) for batch in batches]
+    return replace(schema, background=shared_background(np.concatenate([[], *borders])))
+
+
+def to_pixels(array: np.ndarray, schema: ImageSchema, source: str) -> np.ndarray:
+    """Images, grey, in colour or flattened, as C-contiguous uint8 (n, h, w) on the scale of `schema`."""
+    array = np.asarray(array)
+    if array.dtype == np.uint8 and array.shape[1:] == schema.shape and schema.white == 255:
+        return np.ascontiguousarray(array)
+    if array.ndim == 2 and array.shape[1] == schema.shape[0] * schema.shape[1]:
+        array = array.reshape(-1, *schema.shape)
+    check_shape(image_shape(array.shape[1:], source), schema, source)
+    check_scale(array, schema.white, source)
+    return np.concatenate([scaled(batch, schema.white) for batch in in_batches(array)])
+
+
+def batch_rows(row_bytes: int) -> int:
+    return max(1, BATCH_BYTES // max(1, row_bytes))
+
+
+def in_batches(array: np.ndarray) -> list[np.ndarray]:
+    """One or more views that cover `array`."""
+    step = batch_rows(array[:1].nbytes)
+    return [array[start : start + step] for start in range(0, max(1, len(array)), step)]
+
+
+def image_shape(row: tuple[int, ...], source: str) -> tuple[int, int]:
+    """The height and width of an image that has the shape `row`, with channels last, first or none."""
+    if all(row):
+        if len(row) == 2 or (len(row) == 3 and row[2] <= 4):
+            return row[0], row[1]
+        if len(row) == 3 and row[0] <= 4:
+            return row[1], row[2]
+    found = ", ".join(["n", *map(str, row)])
+    raise DistboostError(f"{source}: an array of shape ({found}) is not images: (n, height, width[, channels])")
+
+
+def check_shape(shape: tuple[int, ...], schema: ImageSchema, source: str, advice: str = "") -> None:
+    if shape != schema.shape:
+        raise DistboostError(
+            f"{source}: the size is {shape[0]}x{shape[1]}, but the training images are "
+            f"{schema.shape[0]}x{schema.shape[1]}{advice}"
+        )
+
+
+def fit_white(batches: Iterable[np.ndarray], source: str) -> float:
+    """The value that becomes 255: 1, 255, or the top of the least even bit depth that holds the data."""
+    low, high, integers, fractions = 0.0, 0.0, True, False
+    for batch in batches:
+        least, most = _extremes(batch, source)
+        low, high = min(low, least), max(high, most)
+        integers = integers and batch.dtype.kind in "iu"
+        fractions = fractions or (most < 8 and _has_fractions(batch))
+    white = 1.0 if high <= 1 + SLACK and not integers else 255.0
+    while high > white * (1 + SLACK):
+        white = white * 4 + 3
+    if low < -_slack(white) or (fractions and 1 + SLACK < high < 8):
+        raise DistboostError(f"{source}: pixel values run from {low:g} to {high:g}; rescale them to 0..1 or 0..255")
+    return white
+
+
+def check_scale(array: np.ndarray, white: float, source: str) -> None:
+    """Refuse values that the scale 0..`white` would clip, or flatten to nothing."""
+    low, high = _extremes(array, source)
+    narrower = (array.dtype == np.uint8 and white > 255) or (
+        white > 1 and high <= 1 + SLACK and (array.dtype == bool or _has_fractions(array))
+    )
+    if low < -_slack(white) or high > white * (1 + SLACK) or (narrower and high > 0):
+        raise DistboostError(
+            f"{source}: pixel values ({array.dtype}) run from {low:g} to {high:g}, but the training images' scale "
+            f"is 0..{white:g}; rescale them to that"
+        )
+
+
+def scaled(images: np.ndarray, white: float) -> np.ndarray:
+    """Images with values in 0..`white` as uint8 (n, h, w). Colour becomes luminance, over a plain backdrop."""
+    if images.dtype != np.uint8 or white != 255:
+        exact = np.multiply(images, 255 / white, dtype=np.float64)
+        images = np.rint(exact, out=exact).clip(0, 255, out=exact).astype(np.uint8)
+    if images.ndim == 3:
+        return np.ascontiguousarray(images)
+    if images.shape[3] > 4:
+        images = np.moveaxis(images, 1, 3)
+    channels = images.shape[3]
+    grey = images[..., 0] if channels < 3 else (images[..., :3] @ LUMINANCE + 0.5).astype(np.uint8)
+    if channels in (2, 4):
+        alpha = images[..., -1].astype(np.uint16)
+        # White shows through, as in a viewer, unless the ink itself is light and would vanish on it.
+        backdrop = 255 * ((grey < 128) & (alpha > 0)).any((1, 2), keepdims=True).astype(np.uint16)
+        grey = (grey * alpha + backdrop * (255 - alpha) + 127) // 255
+    return np.ascontiguousarray(grey, np.uint8)
+
+
+def border_means(pixels: np.ndarray) -> np.ndarray:
+    edges = (pixels[:, 0], pixels[:, -1], pixels[:, 1:-1, 0], pixels[:, 1:-1, -1])
+    return np.concatenate(edges, axis=1).mean(1, dtype=np.float32)
+
+
+def shared_background(borders: np.ndarray) -> Literal["dark", "light"] | None:
+    """The background that nearly all images clearly have, provided that none has the opposite."""
+    dark, light = np.count_nonzero(borders < DARK), np.count_nonzero(borders > LIGHT)
+    if min(dark, light) or max(dark, light) <= 0.9 * len(borders):
+        return None
+    return "dark" if dark else "light"
+
+
+def oriented(pixels: np.ndarray, schema: ImageSchema, invert: bool, source: str) -> np.ndarray:
+    """`pixels`, inverted if asked; refused if most then have the opposite of the training images' background."""
+    if invert:
+        pixels = 255 - pixels
+    if schema.background:
+        borders = border_means(pixels)
+        opposite, other = (borders > LIGHT, "light") if schema.background == "dark" else (borders < DARK, "dark")
+        if 2 * np.count_nonzero(opposite) > len(pixels):
+            raise DistboostError(
+                f"{source}: the background is {other}{' once inverted' if invert else ''}, but the training "
+                f"images' was {schema.background}; {'leave out' if invert else 'add'} --invert"
+            )
+    return pixels
+
+
+def _slack(white: float) -> float:
+    return min(white * SLACK, 0.5)
+
+
+def _extremes(array: np.ndarray, source: str) -> tuple[float, float]:
+    if array.dtype.kind not in "buif":
+        raise DistboostError(f"{source}: pixels must be numbers, not {array.dtype}")
+    low, high = (float(array.min()), float(array.max())) if array.size else (0.0, 0.0)
+    if not np.isfinite([low, high]).all():
+        raise DistboostError(f"{source}: some pixels are NaN or infinite")
+    return low, high
+
+
+def _has_fractions(array: np.ndarray) -> bool:
+    return array.dtype.kind == "f" and bool((array != np.rint(array)).any())

@@ -1,0 +1,68 @@
+"""Finding the picture files in a folder, and the classes that its subfolders name."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from distboost.data.labels import listed
+from distboost.data.readers.parts import Part, Parts, reading
+from distboost.types.errors import DistboostError
+
+# Everything else is taken for a picture, so that one in a strange format is named and not skipped.
+STRAY = re.compile(
+    r"\..*|__macosx|@eadir|icon\r|readme|licen[cs]e|.*\.(db|ini|txt|md|csv|tsv|json|xml|ya?ml|html?|pdf|py|ipynb|zip)",
+    re.IGNORECASE,
+)
+DIGITS = re.compile(r"([0-9]+)")
+
+
+def read_folder(folder: Path) -> Parts:
+    subfolders = {entry.name.lower(): Path(entry) for entry in _entries(folder) if entry.is_dir()}
+    train, test = (
+        next((subfolders[name] for name in names if name in subfolders), None)
+        for names in (("train", "training"), ("test", "testing", "val", "valid", "validation"))
+    )
+    # "train" beside "car" and "ship" is a class: a part holds folders.
+    if not any(part and any(entry.is_dir() for entry in _entries(part)) for part in (train, test)):
+        return _part(folder), None
+    unused = [path.name for path in subfolders.values() if path not in (train, test)]
+    notes = (f"{folder}: left out the subfolders {listed(unused)}.",) if unused else ()
+    return _part(train, notes) if train else None, _part(test) if test else None
+
+
+def picture_files(folder: str | Path) -> Iterator[str]:
+    """Every picture at any depth, by name, with 2.png before 10.png."""
+    for entry in _entries(folder):
+        if entry.is_dir():
+            yield from picture_files(entry.path)
+        else:
+            yield entry.path
+
+
+def natural(name: str) -> list[str | int]:
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(DIGITS.split(name))]
+
+
+def _part(folder: Path, notes: tuple[str, ...] = ()) -> Part:
+    files: list[str] = []
+    labels: list[str] = []
+    for entry in _entries(folder):
+        if not entry.is_dir():
+            raise DistboostError(f"{entry.path}: has no class; labelled pictures go in a subfolder for each class")
+        if not (found := list(picture_files(entry.path))):
+            raise DistboostError(f"{entry.path}: this class's folder holds no pictures")
+        files += found
+        # Python leaves the bytes that the locale cannot read as surrogates; they are most likely UTF-8.
+        labels += [entry.name.encode(errors="surrogateescape").decode(errors="backslashreplace")] * len(found)
+    if not files:
+        raise DistboostError(f"{folder}: holds no IDX files and no subfolders of pictures; for a table, name its file")
+    return Part(str(folder), len(files), labels=np.array(labels), files=tuple(files), notes=notes)
+
+
+def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    with reading(folder, "a folder"), os.scandir(folder) as entries:
+        kept = [e for e in entries if not STRAY.fullmatch(e.name) or (e.is_dir() and e.name[0].isalnum())]
+    return sorted(kept, key=lambda entry: (natural(entry.name), entry.name))

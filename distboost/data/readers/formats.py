@@ -1,0 +1,83 @@
+"""Telling what DATA is, and handing it to its reader."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from distboost.data.readers import arrays, folders, idx, store_format
+from distboost.data.readers.binary import unpacked
+from distboost.data.readers.parts import Part, Parts, Request, reading
+from distboost.types.errors import DistboostError
+
+MNIST = Path(__file__).parents[1] / "mnist"
+TABLES = ("csv", "parquet")
+SUFFIXES = {
+    "csv": ".csv .tsv .tab .txt .data",
+    "parquet": ".parquet .pq",
+    "npz": ".npz",
+    "picture": ".png .jpg .jpeg .jfif .bmp .tif .tiff .gif .webp .pgm .ppm .pbm",
+}
+SIGNATURES = {"npy": b"\x93NUMPY", "npz": b"PK\x03\x04", "parquet": b"PAR1", "picture": (b"\x89PNG", b"\xff\xd8\xff")}
+
+
+def locate(data: str) -> tuple[Path, str]:
+    """DATA's path and format."""
+    if not data:
+        raise DistboostError("the name of the data is empty")
+    with reading(data, "data"):
+        path = Path(data).expanduser()
+        if data == "mnist" or (data == "MNIST" and not path.exists()):
+            return MNIST, "idx folder"
+        if not path.exists():
+            raise DistboostError(f"{data}: no such file or folder")
+        if path.is_dir():
+            if any((path / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
+                return path, "store" if store_format.is_store(path) else "zarr"
+            return path, "idx folder" if idx.idx_files(path) else "folder"
+        if not path.is_file():
+            raise DistboostError(f"{data}: is a pipe or a device; save the data as a file")
+        with unpacked(path) as file:
+            idx.check_content(path, start := file.read(200))
+    if idx.is_idx(start) or idx.NAME.fullmatch(path.name):
+        return path, "idx"
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    kinds = [kind for kind, signature in SIGNATURES.items() if start.startswith(signature)]  # type: ignore[arg-type]
+    kinds += [kind for kind, suffixes in SUFFIXES.items() if suffix in suffixes.split()]
+    if not kinds:
+        raise DistboostError(f"{data}: is not IDX, .npz, .npy, zarr, CSV, TSV, Parquet or a picture")
+    return path, kinds[0]
+
+
+def open_parts(path: Path, kind: str, request: Request) -> Parts:
+    with reading(path, kind):
+        if kind in TABLES:
+            from distboost.data.readers import tables
+
+            return (tables.read_csv if kind == "csv" else tables.read_parquet)(path, request), None
+        if kind == "picture":
+            raise DistboostError(f"{path}: one picture has no label; name a folder with a subfolder for each class")
+        if kind == "folder":
+            return folders.read_folder(path)
+        if kind == "idx":
+            return idx.read_idx_file(path, request), None
+        readers = {
+            "idx folder": idx.read_idx_folder,
+            "npy": arrays.read_npy,
+            "npz": arrays.read_npz,
+            "zarr": arrays.read_zarr,
+            "store": store_format.read_store,
+        }
+        return readers[kind](path, request)
+
+
+def open_test(path: Path, kind: str, request: Request) -> Part:
+    """DATA's test part, or all of it if it has no parts."""
+    train, test = open_parts(path, kind, request)
+    part = test if test and test.rows else train
+    if part is None or part.rows == 0:
+        raise DistboostError(f"{path}: has no rows")
+    return replace(part, whole=part is train)
+
+
+def check_table_options(label: str | None, drop: tuple[str, ...], kinds: list[str], source: object) -> None:
+    if (label is not None or drop) and not set(kinds) & set(TABLES):
+        raise DistboostError(f"{source}: {'--drop' if drop else '--label'} applies only to CSV, TSV and Parquet tables")

@@ -1,0 +1,81 @@
+"""IDX files, the format of MNIST and its relatives."""
+
+import re
+import struct
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from distboost.data.labels import listed
+from distboost.data.readers.binary import LazyArray, lazy_array, most_bytes, unpacked
+from distboost.data.readers.parts import Part, Parts, Request
+from distboost.types.errors import DistboostError
+
+TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+NAME = re.compile(r"(?P<stem>[^.].*?|)[-_.]?(?P<role>images|labels)[-_.]idx\d[-_.]?[a-z]*(\.gz)?", re.IGNORECASE)
+TEST = re.compile(r"(t10k|test)$")
+
+
+def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
+    """The folder's IDX files by stem and role, such as ("t10k", "labels"). An unpacked copy wins."""
+    matches = [match for path in folder.iterdir() if (match := NAME.fullmatch(path.name)) and path.is_file()]
+    matches.sort(key=lambda match: (len(match[0]), match[0]), reverse=True)
+    return {(match["stem"].lower(), match["role"].lower()): folder / match[0] for match in matches}
+
+
+def read_idx_folder(folder: Path, request: Request) -> Parts:
+    files = idx_files(folder)
+    stems = sorted({stem for stem, _ in files})
+    train, test = [s for s in stems if not TEST.search(s)], [s for s in stems if TEST.search(s)]
+    if len(train) > 1 or len(test) > 1:
+        raise DistboostError(
+            f"{folder}: holds several IDX data sets ({listed(stems)}); name one file of images, and another with --test"
+        )
+
+    def part(stem: str) -> Part:
+        if (stem, "images") not in files:
+            raise DistboostError(f"{files[stem, 'labels']}: the file of images for these labels is missing")
+        return read_idx_file(files[stem, "images"], request)
+
+    return part(train[0]) if train else None, part(test[0]) if test else None
+
+
+def read_idx_file(path: Path, request: Request) -> Part:
+    """A file of images, with the labels that lie beside it."""
+    images = _array(path)
+    if len(images.shape) < 2:
+        raise DistboostError(f"{path}: holds labels, not images")
+    if not request.labelled:
+        return images.part()
+    match = NAME.fullmatch(path.name)
+    labels = idx_files(path.parent).get((match["stem"].lower(), "labels")) if match else None
+    if labels is None:
+        raise DistboostError(f"{path}: its file of labels, named like train-labels-idx1-ubyte, is missing")
+    return images.part(_array(labels))
+
+
+def is_idx(start: bytes) -> bool:
+    return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in TYPES
+
+
+def check_content(path: Path, start: bytes) -> None:
+    """Name what a failed download leaves, from the first bytes of the file."""
+    if not start:
+        raise DistboostError(f"{path}: the file is empty")
+    if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", start, re.IGNORECASE):
+        raise DistboostError(f"{path}: is a web page, not data; download the file again")
+    if start.startswith(b"version https://git-lfs"):
+        raise DistboostError(f"{path}: is a Git LFS pointer, not data; run git lfs pull")
+
+
+def _array(path: Path) -> LazyArray:
+    def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+        if not is_idx(magic := file.read(4)):
+            check_content(path, magic + file.read(200))
+            raise DistboostError(f"{path}: is not an IDX file")
+        if len(sides := file.read(4 * magic[3])) < 4 * magic[3]:
+            raise EOFError
+        return struct.unpack(f">{magic[3]}I", sides), False, np.dtype(TYPES[magic[2]])
+
+    return lazy_array(str(path), lambda: unpacked(path), read_header, most_bytes(path))

@@ -1,0 +1,56 @@
+"""The booster actors, which follow the search in batches."""
+
+import time
+from collections.abc import Iterator
+
+from distboost.boosting.protocols import History, Record, partition
+from distboost.executors.ray.actors import Booster
+from distboost.executors.ray.handles import BATCH, ActorHandle, RunContext, await_calls
+from distboost.executors.ray.slots import Node, WorkerSlot
+
+MOST_ACTORS = 10
+CALL_SECONDS = 0.08
+"""Between batches, for each actor: a call takes a core from the search for some milliseconds."""
+LAG_SECONDS = 1.0
+"""The search pauses for a batch that takes longer, so that a run can end soon after its last search."""
+
+
+class BoosterActors:
+    """The booster actors. All work on one batch of rounds, and the next begins when its records are out."""
+
+    def __init__(self, count: int, node: Node, threads: int, context: RunContext) -> None:
+        groups = [range(count)[part] for part in partition(count, [1] * min(count, MOST_ACTORS))]
+        slot = WorkerSlot(node, max(1, threads // len(groups)))
+        self.actors = [ActorHandle(f"booster {n}", Booster, which, slot, context) for n, which in enumerate(groups)]
+        self.done = self._stop = 0
+        """The batch is `history[done:_stop]`."""
+        self._parts: dict[ActorHandle, list[Record]] = {}
+        self._begun = 0.0
+
+    def behind(self, history: History) -> bool:
+        """Tell whether the loop should pause for them. It does not for one that is starting or catching up."""
+        if self.done == self._stop or any(actor.call and actor.method != "advance" for actor in self.actors):
+            return False
+        return time.monotonic() - self._begun > LAG_SECONDS or len(history) - self._stop >= BATCH
+
+    def poll(self, history: History, seconds: float) -> Iterator[Record]:
+        """Hand out what is due, wait at most so long, and yield the batch's records if it is complete."""
+        self._feed(history, at_once=seconds > 0)
+        for actor, answered in await_calls(self.actors, seconds):
+            if records := actor.collect(answered):
+                self._parts[actor], actor.losses = records, 0
+        if len(self._parts) == len(self.actors):
+            parts, self.done = [self._parts.pop(actor) for actor in self.actors], self._stop
+            self._feed(history, at_once=False)
+            yield from map(Record.join, zip(*parts, strict=True))
+
+    def _feed(self, history: History, at_once: bool) -> None:
+        now, waiting = time.monotonic(), min(len(history) - self.done, BATCH)
+        due = at_once or waiting == BATCH or now - self._begun > CALL_SECONDS * len(self.actors)
+        if self.done == self._stop and waiting and due:
+            self._stop, self._begun = self.done + waiting, now
+        for actor in self.actors:
+            if not actor.call and actor.done < self.done:
+                actor.feed("replay", history, self.done)
+            elif not actor.call and actor.done < self._stop:
+                actor.feed("advance", history, self._stop)

@@ -1,0 +1,101 @@
+"""A job's workers and boosters as Ray actors, which read its arrays from the object store."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+import ray
+
+from distboost.boosting.protocols import History, Learner, Record, SearchRequest
+from distboost.data.memory import require_memory
+from distboost.executors.ray.actors import installed_version
+from distboost.executors.ray.boosters import BoosterActors
+from distboost.executors.ray.connection import connected
+from distboost.executors.ray.handles import BATCH, TICK_SECONDS, RunContext, close_all
+from distboost.executors.ray.nodes import await_free_nodes, check_store
+from distboost.executors.ray.slots import Node, WorkerSlot, plan_slots
+from distboost.executors.ray.workers import WorkerActors
+from distboost.executors.thread_pool import ThreadPool
+from distboost.types.errors import DistboostError
+from distboost.types.settings import Placement
+
+POLL_SECONDS = 0.02
+MOST_TO_A_UNIT = 8
+"""Workers that may share one CPU or GPU. Each is a process."""
+
+
+class RayExecutor:
+    """Starts the actors on the cluster at `address`, and ends them in `close`. `size` is the job's, in bytes."""
+
+    name = "ray"
+
+    def __init__(
+        self, learner: Learner, size: int, placement: Placement, address: str, say: Callable[[str], None]
+    ) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(connected(address))
+            nodes = await_free_nodes(placement.device, address, say)
+            home = next(node for node in nodes if node.id == ray.get_runtime_context().get_node_id())
+            slots = _slots(nodes, placement, address, say)
+            for node in (home, *(slot.node for slot in slots)):
+                check_store(node, size)
+            require_memory(size, "putting the data in the object store")
+            context = RunContext(address, ray.put(learner.job), size, installed_version(), say)
+            learner.job = ray.get(context.job)  # frees the driver's own copy
+
+            self._workers = WorkerActors(slots, placement, context)
+            stack.callback(close_all, self._workers.actors)
+            if learner.job.booster_count > 1:  # compile their kernels once, into this node's cache
+                learner.job.boosters(range(1), ThreadPool(1))
+            threads = placement.threads or home.cpus or placement.local_threads()
+            self._boosters = BoosterActors(learner.job.booster_count, home, threads, context)
+            stack.callback(close_all, self._boosters.actors)
+            say(
+                f"Ray cluster at {address}: {_several(len(slots), 'worker')} with "
+                f"{_several(sum(slot.threads for slot in slots), 'thread')} on "
+                f"{_several(len({slot.node for slot in slots}), 'node')}, and "
+                f"{_several(len(self._boosters.actors), 'booster actor')}"
+            )
+            while any(actor.call for actor in self._workers.actors + self._boosters.actors):
+                self._workers.poll((), TICK_SECONDS)
+                list(self._boosters.poll((), TICK_SECONDS))
+            self._stack, self._polled = stack.pop_all(), 0.0
+            self.workers = len(slots)
+
+    def search(self, history: History, request: SearchRequest) -> list[np.ndarray]:
+        shard_splits = self._workers.search(history, request)
+        self.workers = len(self._workers.actors)
+        return shard_splits
+
+    def records(self, history: History, wait: bool) -> Iterator[Record]:
+        workers, boosters = self._workers, self._boosters
+        if time.monotonic() - self._polled > POLL_SECONDS or len(history) % BATCH == 0:
+            self._polled = time.monotonic()
+            yield from boosters.poll(history, 0)
+        while (wait and boosters.done < len(history)) or boosters.behind(history):
+            workers.poll(() if wait else history, 0)
+            yield from boosters.poll(history, TICK_SECONDS)
+        while not wait and workers.behind(history):  # in a replay
+            workers.poll(history, TICK_SECONDS)
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+def _slots(nodes: Sequence[Node], placement: Placement, address: str, say: Callable[[str], None]) -> list[WorkerSlot]:
+    """Plan the workers, and refuse more than the cluster can serve."""
+    unit = "free CPU" if placement.device == "cpu" else "free GPU"
+    units = sum(node.units(placement.device) for node in nodes)
+    if (placement.workers or 0) > MOST_TO_A_UNIT * units:
+        raise DistboostError(
+            f"{address}: {_several(units, unit)} cannot serve --workers {placement.workers}; lower it, or add nodes"
+        )
+    slots = plan_slots(nodes, placement.workers, placement.threads, placement.device)
+    if placement.device == "cpu" and any(slot.threads > slot.cpus for slot in slots):
+        say(f"Threads must share the cluster's {_several(units, unit)}: lower --workers or --threads, or add nodes")
+    return slots
+
+
+def _several(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,119 @@
+"""The worker actors: sharding a search over those that are ready, while nodes come and go."""
+
+import time
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from distboost.boosting.protocols import History, SearchRequest
+from distboost.executors.ray.actors import Worker
+from distboost.executors.ray.handles import BATCH, TICK_SECONDS, ActorHandle, ActorLost, RunContext, await_calls
+from distboost.executors.ray.nodes import check_store, living_nodes
+from distboost.executors.ray.slots import WorkerSlot, plan_slots
+from distboost.types.errors import DistboostError
+from distboost.types.settings import Placement
+
+NEAR = 8
+"""A worker that is more rounds behind catches up by itself, while the others search."""
+WARM_UP_CANDIDATES = 16
+"""A new worker first searches so many candidates for nothing, so that nobody waits while it compiles."""
+NODE_CHECK_SECONDS = 2.0
+
+
+class WorkerActors:
+    """The worker actors, one for each of the `slots` and more as nodes join."""
+
+    def __init__(self, slots: Sequence[WorkerSlot], placement: Placement, context: RunContext) -> None:
+        self._placement, self._context = placement, context
+        self._numbers, self._nodes_checked = count(), time.monotonic()
+        self.actors = [self._open(slot) for slot in slots]
+        self._barred: set[str] = set()
+        self._newcomers: set[ActorHandle] = set()
+        self._warm_up: SearchRequest | None = None
+
+    def _open(self, slot: WorkerSlot) -> ActorHandle:
+        return ActorHandle(f"worker {next(self._numbers)}", Worker, self._placement.device, slot, self._context)
+
+    def search(self, history: History, request: SearchRequest) -> list[np.ndarray]:
+        """Shard a search over the ready workers. A lost shard is shared out again, to the same result."""
+        if not history and not self._warm_up:
+            self._warm_up = request
+        waiting, shard_splits = [request], []
+        asked: dict[ActorHandle, SearchRequest] = {}
+        while waiting or asked:
+            ready = [actor for actor in self.actors if not actor.call and len(history) - actor.done <= NEAR]
+            if waiting and ready:
+                for actor, shard in zip(ready, waiting.pop().shards([p.slot.share for p in ready]), strict=True):
+                    if len(shard.candidates):
+                        actor.feed("search", history, len(history), shard)
+                        asked[actor] = shard
+            self.poll(history, 0 if asked else TICK_SECONDS / 5, but=asked)
+            for actor, answered in await_calls(asked, TICK_SECONDS):
+                best_splits = self._collect(actor, answered)
+                if best_splits is not None:
+                    shard_splits.append(best_splits)
+                    self._welcome(actor, len(history))
+                    del asked[actor]
+                elif actor not in self.actors or actor.method != "search":
+                    waiting.append(asked.pop(actor))
+        return shard_splits
+
+    def behind(self, history: History) -> bool:
+        """Tell whether all workers have more than a batch of rounds to replay."""
+        return all(len(history) - actor.done > BATCH for actor in self.actors)
+
+    def poll(self, history: History, seconds: float, but: Container[ActorHandle] = ()) -> None:
+        """Bring on the workers that are starting or catching up, waiting at most so long, and look for new nodes."""
+        if time.monotonic() - self._nodes_checked > NODE_CHECK_SECONDS:
+            self._find_new_nodes()
+        for actor, answered in await_calls([actor for actor in self.actors if actor not in but], seconds):
+            self._collect(actor, answered)
+            if actor.method == "load" and not actor.call and self._warm_up:
+                self._newcomers.add(actor)
+                few = replace(self._warm_up, candidates=self._warm_up.candidates[:WARM_UP_CANDIDATES])
+                actor.feed("search", [], 0, few)
+        for actor in self.actors:
+            if not actor.call and len(history) - actor.done > NEAR:
+                actor.feed("replay", history, len(history))
+
+    def _collect(self, actor: ActorHandle, answered: bool) -> np.ndarray | None:
+        """Give a call's result, or drop a worker that is lost for good."""
+        try:
+            return actor.collect(answered)
+        except DistboostError as error:
+            unfit_at_start = not self._warm_up and not isinstance(error, ActorLost)  # better mended than done without
+            if unfit_at_start or self._context.failure:
+                raise
+            self.actors.remove(actor)
+            self._barred.add(actor.slot.node.id)
+            actor.close()
+            if not self.actors:
+                self._find_new_nodes()
+            if not self.actors:
+                raise
+            self._context.say(f"Going on without {error}. Its shard goes to the other workers")
+            return None
+
+    def _welcome(self, actor: ActorHandle, rounds: int) -> None:
+        actor.losses = 0
+        if actor in self._newcomers:
+            self._newcomers.remove(actor)
+            self._context.say(f"The {actor.name} has caught up, and searches from round {rounds + 1}")
+
+    def _find_new_nodes(self) -> None:
+        """Start workers on nodes that have joined."""
+        self._context.check_head()
+        taken, placement = self._barred | {actor.slot.node.id for actor in self.actors}, self._placement
+        wanted = placement.workers and placement.workers - len(self.actors)
+        nodes = [node for node in living_nodes() if node.id not in taken]
+        for slot in plan_slots(nodes, wanted, placement.threads, placement.device):
+            try:
+                check_store(slot.node, self._context.size)
+                self.actors.append(self._open(slot))
+                self._context.say(f"A node has joined: starting {self.actors[-1].name}")
+            except DistboostError as error:
+                self._barred.add(slot.node.id)
+                self._context.say(f"Going on without {error}")
+        self._nodes_checked = time.monotonic()

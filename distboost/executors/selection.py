@@ -1,0 +1,73 @@
+"""Choosing the executor."""
+
+import os
+import pickle
+import sys
+from collections.abc import Callable
+
+from distboost.boosting.protocols import Executor, Job, Learner
+from distboost.executors.addresses import ANSWER_SECONDS, cluster_file, probe
+from distboost.executors.threads import ThreadExecutor
+from distboost.types.errors import DistboostError
+from distboost.types.settings import Placement
+
+Say = Callable[[str], None]
+
+STALE_SECONDS = 1.5
+
+
+def find_cluster(placement: Placement, say: Say) -> str | None:
+    """The address of the cluster to train on, or None for local mode. Does not import Ray."""
+    address, origin = placement.address, "--address"
+    if address is None and not placement.discover:
+        return None
+    if address in (None, "auto") and os.environ.get("RAY_ADDRESS"):
+        address, origin = os.environ["RAY_ADDRESS"], "RAY_ADDRESS"
+    if address == "local":  # Ray's word for "no cluster"
+        return None
+    if address in (None, "auto"):
+        address, wanted = _connected_address() or _started_address(), address == "auto"
+        if not wanted:
+            if address and probe(address, STALE_SECONDS):
+                say(f"No cluster answers at {address}, which {cluster_file()} names: the file is stale")
+                return None
+            return address
+        if address is None:
+            raise DistboostError(f"{origin} auto: no cluster was started here; run `ray start`, or use --local")
+    assert address is not None
+    if failure := probe(address, ANSWER_SECONDS):
+        raise DistboostError(f"{origin} {address}: {failure}; give the head's HOST:PORT, or use --local")
+    return address
+
+
+def _connected_address() -> str | None:
+    """Where the caller's own `ray.init` leads."""
+    ray = sys.modules.get("ray")
+    return ray.get_runtime_context().gcs_address if ray and ray.is_initialized() else None
+
+
+def _started_address() -> str | None:
+    try:
+        return cluster_file().read_text(errors="replace").strip() or None
+    except OSError:
+        return None
+
+
+def start_executor(learner: Learner, placement: Placement, address: str | None, say: Say) -> Executor:
+    """The learner's workers and boosters, on the cluster at `address` or else on threads. The caller closes it."""
+    learner.job, size = _read_only(learner.job)
+    if address:
+        from distboost.executors.ray.executor import RayExecutor
+
+        return RayExecutor(learner, size, placement, address, say)
+    executor = ThreadExecutor(learner.job, placement)
+    say(f"Local mode, on threads: {executor.workers} x {executor.threads} (workers x threads)")
+    return executor
+
+
+def _read_only(job: Job) -> tuple[Job, int]:
+    """The job as the object store would give it, so that Numba compiles once for both executors, and its bytes."""
+    buffers: list[pickle.PickleBuffer] = []
+    frame = pickle.dumps(job, 5, buffer_callback=buffers.append)
+    views = [buffer.raw().toreadonly() for buffer in buffers]
+    return pickle.loads(frame, buffers=views), len(frame) + sum(view.nbytes for view in views)

@@ -1,1 +1,0 @@
-"""What users call: the command line, the Python API, estimators, pages and export."""

@@ -1,1 +1,0 @@
-"""A run's summary page: what it needs of the data, and the page itself."""

@@ -1,0 +1,95 @@
+"""Filters' responses and their coarse bins on a GPU. A feature is the six corners of a NODE."""
+
+from typing import Any
+
+import numpy as np
+from cupy import ndarray
+from cupyx import jit
+
+from distboost.kernels.cuda.device import rawkernel
+
+WARP = 32
+WHOLE_WARP = 0xFFFFFFFF
+BINS = 192
+ZERO_BIN = BINS // 2 - 1
+"""The response 0, which a fifth of all are, has this bin to itself."""
+FRACTION_BITS = 23
+RISE = (ZERO_BIN << FRACTION_BITS) // 2
+BEYOND = 2**27
+"""No response is this far from 0."""
+PROBES = 8
+
+
+@rawkernel(device=True)
+def warp_sum(value: Any) -> Any:
+    """Sum a value over the threads of a warp."""
+    for step in jit.range(5, unroll=True):
+        value += jit.shfl_xor_sync(WHOLE_WARP, value, 1 << step)
+    return value
+
+
+@rawkernel(device=True)
+def warp_min(value: Any) -> Any:
+    """Find the least of a value over the threads of a warp."""
+    for step in jit.range(5, unroll=True):
+        value = min(value, jit.shfl_xor_sync(WHOLE_WARP, value, 1 << step))
+    return value
+
+
+@rawkernel(device=True)
+def _span(matrix: ndarray, features: ndarray, k: Any, first: Any, second: Any, i: Any) -> Any:
+    """Row i's entry at one corner less that at another: unsigned, as only that may wrap in CUDA."""
+    return np.uint32(matrix[features[k, first], i]) - np.uint32(matrix[features[k, second], i])
+
+
+@rawkernel(device=True)
+def respond(matrix: ndarray, features: ndarray, k: Any, i: Any) -> Any:
+    """The int32 response of row i to feature k."""
+    middle = _span(matrix, features, k, 3, 2, i)
+    r = matrix[0, 0]  # declares r to be of the matrix's type, so that it wraps as the entries do
+    r = _span(matrix, features, k, 0, 1, i) + middle + middle + _span(matrix, features, k, 4, 5, i)
+    return np.int32(r)
+
+
+@rawkernel(device=True)
+def bin_of(r: Any, scales: ndarray, k: Any) -> Any:
+    """The sum of two ramps: a steep one near zero, where responses crowd, and a gentle one out to the largest.
+
+    The bin of a response only ever rises with it, so any scales give a right answer; good ones give it sooner.
+    """
+    knee, top = scales[k, 0], scales[k, 2]
+    height = max(min(r, knee), -knee) * scales[k, 1] + max(min(r, top), -top) * scales[k, 3]
+    return (height >> FRACTION_BITS) + np.int32(r > 0) + ZERO_BIN
+
+
+@rawkernel(device=True)
+def bin_start(b: Any, scales: ndarray, k: Any) -> Any:
+    """The least response whose bin is b or later."""
+    low = -BEYOND
+    high = BEYOND
+    while low < high:
+        middle = (low + high) >> 1
+        if bin_of(middle, scales, k) < b:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@rawkernel()
+def choose_scales(matrix: ndarray, features: ndarray, scales: ndarray) -> None:
+    """Fill int32 `scales` (features, 4) with the end and the slope of both ramps, from a few rows. A warp a feature."""
+    k, t = np.int32(jit.blockIdx.x), np.int32(jit.threadIdx.x)
+    if features[k, 0] < 0:
+        return
+    sizes = np.int64(0)
+    count = np.int32(0)
+    top = 1
+    for probe in jit.range(PROBES, unroll=True):
+        r = respond(matrix, features, k, matrix.shape[1] // WARP * probe // PROBES * WARP + t)
+        sizes += max(r, -r)
+        count += np.int32(r != 0)
+        top = max(top, r, -r)
+    mean, top = max(warp_sum(sizes) // max(warp_sum(count), 1), 1), -warp_min(-top)
+    if t == 0:
+        scales[k, 0], scales[k, 1], scales[k, 2], scales[k, 3] = mean, RISE // mean, top, RISE // top

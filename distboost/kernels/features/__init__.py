@@ -1,0 +1,1 @@
+"""Kernels that turn rows into a feature matrix, and features into responses."""

@@ -1,0 +1,1 @@
+"""Kernels that grow trees, fit their leaves and send rows down them."""

@@ -1,0 +1,1 @@
+"""Trained models: stumps, forests, their file, and the predictor that users call."""

@@ -1,0 +1,86 @@
+"""`distboost explain`: where in one image the votes for and against the winning class came from."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from distboost.data.inputs import read_inputs
+from distboost.model.predictor import Classifier
+from distboost.reporting.pages import BLUE, ORANGE, shortened
+from distboost.types.dataset import ImageSchema
+from distboost.types.errors import DistboostError
+from distboost.types.files import check_not_input, replacing
+from distboost.types.text import printable
+
+LIKELIEST = 5
+LONGEST_NAME = 20
+
+
+def explain(model: Path, image: str, out: Path, invert: bool = False) -> tuple[str, float]:
+    """Draw into the PNG file `out`. Returns the winning class and its probability."""
+    if out.suffix.lower() != ".png":
+        raise DistboostError(f"{out}: --out must be a .png file")
+    check_not_input(out, model, image)
+    classifier = Classifier.load(model)
+    schema = classifier.model.schema
+    if not isinstance(schema, ImageSchema):
+        raise DistboostError(f"{model}: was trained on a table, which has no regions to draw; its report ranks columns")
+    batches = read_inputs([image], schema, invert=invert)
+    _, pixels = next(batches)
+    if len(pixels) > 1 or next(batches, None):
+        raise DistboostError(f"{image}: holds more than one image; explain takes one")
+    probabilities = classifier.probabilities(classifier.score_rows(pixels))[0]
+    filters, _, amounts = classifier.model.contributions(pixels[0], int(probabilities.argmax()))
+    maps = [classifier.model.features.spread(filters, (sign * amounts).clip(min=0)) for sign in (1, -1)]
+    names = [str(label) for label in classifier.model.classes]
+    with replacing(out) as file:
+        _draw(pixels[0], maps[0], maps[1], names, probabilities).savefig(file, format="png")
+    return names[probabilities.argmax()], float(probabilities.max())
+
+
+def _draw(
+    image: np.ndarray, pro: np.ndarray, contra: np.ndarray, names: list[str], probabilities: np.ndarray
+) -> Figure:
+    figure = Figure((12.5, 3.4), 110, layout="constrained")
+    *panels, bars = figure.subplots(1, 5)
+    order = np.argsort(-probabilities, kind="stable")[:LIKELIEST]
+    labels, text = _legible([names[c] for c in order])
+    figure.suptitle(f"Votes for and against {labels[0]}, which won with {probabilities.max():.1%}", size=14, **text)
+    colours = LinearSegmentedColormap.from_list("votes", [BLUE, "white", ORANGE])
+    top, net = max(pro.max(), contra.max()), pro - contra
+    panels[0].imshow(image, "gray", vmin=0, vmax=255, interpolation="nearest")
+    for panel, values, limit in zip(panels[1:], (pro, -contra, net), (top, top, np.abs(net).max()), strict=True):
+        panel.imshow(values / (limit or 1), colours, vmin=-1, vmax=1, interpolation="nearest")
+        if min(image.shape) > 1 and image.min() < image.max():
+            panel.contour(image, [(int(image.min()) + int(image.max())) / 2], colors="black", linewidths=0.8)
+    share = pro.sum() / (pro.sum() + contra.sum() or 1)
+    titles = "As the model sees it", f"For: {share:.0%} of the votes", f"Against: {1 - share:.0%}", "For minus against"
+    for panel, title in zip(panels, titles, strict=True):
+        panel.set(xticks=[], yticks=[])
+        panel.set_title(title, size=11)
+    drawn = bars.barh(range(len(order)), probabilities[order], color=[ORANGE] + ["#8c959f"] * (len(order) - 1))
+    bars.bar_label(drawn, fmt="{:.1%}", padding=3)
+    bars.set_yticks(range(len(order)), labels, **text)
+    bars.set(xlim=(0, 1.35), ylim=(LIKELIEST - 0.5, -0.5), xticks=[], frame_on=False, box_aspect=1)
+    bars.tick_params(length=0)
+    bars.set_title("Probability", size=11)
+    return figure
+
+
+def _legible(names: list[str]) -> tuple[list[str], dict[str, Any]]:
+    """The names, and the options that draw them as they are. A sign that no installed font has is spelled out."""
+    names = [printable(shortened(name, LONGEST_NAME)) for name in names]
+    families, missing = [], set("a".join(["", *names]))
+    fonts = [font for font in font_manager.fontManager.ttflist if not font.name.startswith("Last Resort")]
+    for font in sorted(fonts, key=lambda font: (font.name != "DejaVu Sans", "Sans" not in font.name)):
+        if missing and (font.style, font.weight) == ("normal", 400) and Path(font.fname).exists():
+            face = font_manager.get_font(font.fname)
+            if found := {sign for sign in missing if face.get_char_index(ord(sign))}:
+                families.append(font.name)
+                missing -= found
+    spelled = ["".join(ascii(sign)[1:-1] if sign in missing else sign for sign in name) for name in names]
+    return spelled, {"family": families, "parse_math": False, "usetex": False}

@@ -1,0 +1,132 @@
+"""Labelled images or table rows, and the description of them that a model keeps."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from distboost.types.errors import DistboostError
+
+Label = int | float | str | bool
+
+MAX_SIDE = 1024
+MAX_CLASSES = 1000
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class ImageSchema:
+    """What a model needs to know to turn new pictures into the pixels that it was trained on."""
+
+    shape: tuple[int, int]
+    white: float = 255.0
+    """The value in the training arrays that became 255: 1 for floats in 0..1, 65535 for 16-bit data."""
+    background: Literal["dark", "light"] | None = None
+    """The background that the training images shared, if they did."""
+    resized: bool = False
+    """Whether the training pictures were resized to `shape`."""
+    label: str | None = None
+    """As in `TableSchema`, for images that came as a table of pixels."""
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    """The `width` of the table that a model was trained on, and the names of its `columns` if they had any."""
+
+    width: int
+    columns: tuple[str, ...] | None = None
+    label: str | None = None
+    """The column that held the training labels, if the user named one."""
+
+
+Schema = ImageSchema | TableSchema
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Some labelled rows: the training part of a data set, say."""
+
+    x: np.ndarray
+    """uint8 (n, height, width) for images, finite float64 (n, columns) for a table."""
+    y: np.ndarray
+    """int32 (n,): indices into the data set's classes."""
+    weights: np.ndarray | None = None
+    """Positive float64 (n,); None where all rows weigh the same."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray | slice) -> "Split":
+        """Select some rows."""
+        return Split(self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Training and test rows, in memory."""
+
+    train: Split
+    test: Split
+    """May be empty."""
+    classes: tuple[Label, ...]
+    """Sorted, and all of one type."""
+    schema: Schema
+    notes: tuple[str, ...] = ()
+    """What a reader decided for the user and must say, such as that a fifth was held out."""
+
+    def describe(self) -> str:
+        """Say how large the data set is."""
+        shape = self.train.x.shape[1:]
+        form = "{}x{} pixels".format(*shape) if len(shape) == 2 else f"{shape[0]:,} columns"
+        return f"{len(self.train):,} to train on and {len(self.test):,} to test, of {form}; {len(self.classes)} classes"
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """What a learner gets: a data set, the `rows` of its training part to fit, and the test and validation rows.
+
+    `stored` gives the training part's int16 integral images from a store, as (first row, chunk).
+    """
+
+    dataset: Dataset
+    rows: np.ndarray
+    held_out: tuple[Split, Split]
+    stored: Callable[[], Iterable[tuple[int, np.ndarray]]] | None = None
+
+
+def check_limits(source: str, rows: int, shape: tuple[int, ...]) -> None:
+    """Refuse `rows` images of `shape` (height, width), or table rows of `shape` (columns,), past the stated limits."""
+    if rows > MAX_ROWS:
+        raise DistboostError(f"{source}: {rows:,} rows are past the limit of {MAX_ROWS:,}")
+    if len(shape) == 1 and shape[0] > MAX_COLUMNS:
+        raise DistboostError(f"{source}: {shape[0]:,} columns are past the limit of {MAX_COLUMNS:,}")
+    if len(shape) == 2 and max(shape) > MAX_SIDE:
+        raise DistboostError(
+            f"{source}: images of {shape[0]}x{shape[1]} are past the limit of {MAX_SIDE} pixels a side; "
+            "shrink them, for example with --size 64x64"
+        )
+
+
+def check_classes(source: str, count: int) -> None:
+    """Refuse too few or too many classes."""
+    if count < 2:
+        raise DistboostError(f"{source}: the training labels have only one class; training needs two or more")
+    if count > MAX_CLASSES:
+        raise DistboostError(f"{source}: {count:,} different labels are past the limit of {MAX_CLASSES:,} classes")
+
+
+def hold_out(y: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+    """Mask `fraction` of each class's rows, drawn from `seed`. Every class keeps a row outside the mask."""
+    if not fraction:
+        return np.zeros(len(y), bool)
+    # RandomState's stream is frozen across NumPy versions, so a resumed run holds out the same rows.
+    shuffled = np.random.RandomState(seed).permutation(len(y))
+    order = shuffled[np.argsort(y[shuffled], kind="stable")]
+    counts = np.bincount(y)
+    quota = np.diff(np.rint(np.cumsum(counts) * fraction), prepend=0).clip(max=counts - 1)
+    rank = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
+    mask = np.zeros(len(y), bool)
+    mask[order] = rank < np.repeat(quota, counts)
+    return mask

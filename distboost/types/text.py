@@ -1,0 +1,7 @@
+"""Showing users' text, such as class and file names, as text."""
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that the text cannot steer a terminal or break a line."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

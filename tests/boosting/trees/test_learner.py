@@ -1,0 +1,52 @@
+import numpy as np
+import obvious
+import pytest
+from samples import blobs, dataset_of, fit
+
+from distboost import Classifier, load_mnist, preset
+from distboost.types.filters import KINDS
+
+
+def small(**options):
+    return preset("fast", **{"rounds": 12, "filters": 20, "sample": 100, "depth": 3, "kinds": KINDS} | options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "classes", "channels"),
+    [((12, 9), 4, "gradients"), ((3, 5), 2, "pixels"), ((45, 90), 3, "gradients"), ((8, 8), 35, "gradients")],
+)
+def test_scores_are_the_sums_of_the_leaves_that_an_obvious_walk_reaches(shape, classes, channels, tmp_path):
+    data = blobs(210, shape, classes)
+    fit(data, small(channels=channels)).save(tmp_path / "model.json")
+    classifier, x = Classifier.load(tmp_path / "model.json"), data.test.x
+    expected = obvious.tree_scores(x, classifier.model)
+    assert (classifier.scores(x) == expected).all()
+    assert (classifier.scores(x[:3]) == expected[:3]).all()
+    assert (list(classifier.staged(x))[-1][0] == expected).all()
+    assert np.mean(classifier.predict(data.train.x) == data.train.y) > 1 / classes + 0.15
+
+
+def test_trees_learn_digits_far_better_than_stumps():
+    data = load_mnist()
+    data = dataset_of(data.train.x[:1000], data.train.y[:1000], data.train.x[-2000:], data.train.y[-2000:])
+    stumps, trees = (
+        np.mean(fit(data, settings).predict(data.test.x) != data.test.y)
+        for settings in (preset(rounds=100, filters=200), preset("fast", rounds=200))
+    )
+    assert trees < min(0.04, stumps / 2)
+
+
+def test_heavy_rows_decide_between_duplicates():
+    x = np.tile(blobs(60).train.x, (2, 1, 1))
+    y = np.concatenate([np.arange(60) % 2, 1 - np.arange(60) % 2])
+    classifier = fit(dataset_of(x, y, weights=np.repeat([1, 1e-3], 60)), small(rounds=60))
+    assert (classifier.predict(x[:60]) == y[:60]).all()
+
+
+@pytest.mark.parametrize("blank", [False, True])
+def test_thousands_of_rounds_on_trivial_data_stay_finite(blank):
+    y = np.arange(8) % 2
+    x = np.zeros((8, 4, 4), np.uint8) + (0 if blank else 255 * y[:, None, None])
+    classifier = fit(dataset_of(x.astype(np.uint8), y), small(rounds=1500, filters=4, depth=1, learning_rate=1.0))
+    assert np.isfinite(classifier.predict_proba(x)).all()
+    assert blank or (classifier.predict(x) == y).all()

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from distboost.data.columns import to_columns
+from distboost.data.images import fit_schema, to_pixels
+from distboost.types.dataset import ImageSchema
+
+
+def image(values, dtype):
+    return np.array([[values]], dtype)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "white", "expected"),
+    [
+        ([0, 1], "u1", 255, [0, 1]),
+        ([0, 200], "i8", 255, [0, 200]),
+        ([0, 1], "?", 1, [0, 255]),
+        ([0.2, 1.0001], "f4", 1, [51, 255]),
+        ([0.6, 254.4], "f8", 255, [1, 254]),
+        ([1023, 4000], "u2", 4095, [64, 249]),
+        ([257, 65535], "i4", 65535, [1, 255]),
+    ],
+)
+def test_the_scale_rule(values, dtype, white, expected):
+    schema = fit_schema(image(values, dtype), "X")
+    result = to_pixels(image(values, dtype), schema, "X")
+    assert schema.white == white and result.dtype == np.uint8 and result.ravel().tolist() == expected
+
+
+@pytest.mark.parametrize("values", [[-1, 1], [0.5, 2.8], [0, np.nan]])
+def test_training_data_on_no_known_scale(values, refused):
+    refused(lambda: fit_schema(image(values, float), "X"), "X: ")
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "white"),
+    [([0, 200], "u1", 1), ([0, 256], "i2", 255), ([-1, 9], "i1", 255), ([0, 0.9], "f4", 255), ([0, 9], "u1", 65535)],
+)
+def test_data_on_another_scale(values, dtype, white, refused):
+    refused(lambda: to_pixels(image(values, dtype), ImageSchema((1, 2), white), "X"), f"0..{white}")
+
+
+def test_ready_pixels_are_not_copied(x):
+    assert to_pixels(x, ImageSchema((6, 5)), "X") is x
+    assert to_pixels(x[::2], ImageSchema((6, 5)), "X").flags.c_contiguous
+    assert to_pixels(x[:0] / 255, ImageSchema((6, 5), 1), "X").shape == (0, 6, 5)
+
+
+def test_luminance_is_pillows():
+    colour = np.random.default_rng(0).integers(0, 256, (1, 99, 99, 3), np.uint8)
+    assert np.array_equal(to_pixels(colour, ImageSchema((99, 99)), "X")[0], Image.fromarray(colour[0]).convert("L"))
+
+
+def test_background(x):
+    mixed = np.concatenate([x, 255 - x[:1]])
+    assert [fit_schema(images, "X").background for images in (x, 255 - x, mixed)] == ["dark", "light", None]
+
+
+def test_columns(refused):
+    assert to_columns(np.array([[True, False]]), "X").tolist() == [[1.0, 0.0]]
+    refused(lambda: to_columns(np.array([[1, 2], [3, np.inf]]), "X", ["a", "b"]), "row 2, column 'b' is infinity")
+    refused(lambda: to_columns(np.array([[np.nan]]), "X"), "row 1, column 1", "NaN")
