@@ -52,7 +52,7 @@ def train(
     if folder:
         run_folder.check_unused(folder)
     _check_time_limit(time_limit)
-    trainer = Trainer(data, settings, placement, display)
+    trainer = Trainer(data, settings, placement or Placement(), display)
     start = Checkpoint(trainer.source and _absolute(trainer.source), fingerprint(trainer.dataset), settings, [])
     is_new = not (folder and folder.exists())
     folder = folder or (None if under is None else run_folder.new_folder(Path(under)))
@@ -87,7 +87,7 @@ def resume(
             data = replace(saved.source, data=str(data))
         if not (data := data or saved.source):
             raise DistboostError(f"{folder}: was trained on data in memory; hand the same data to resume()")
-        trainer = Trainer(data, settings, placement, display, saved.fingerprint)
+        trainer = Trainer(data, settings, placement or Placement(), display, saved.fingerprint)
         start = replace(saved, source=trainer.source and _absolute(trainer.source), settings=settings)
         return _run(trainer, start, folder, time_limit)
 

@@ -55,7 +55,7 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
             raise DistboostError("warm_start needs the data and the parameters of the last fit, but for n_estimators")
         if past and settings.rounds < len(past.history):
             raise DistboostError(f"warm_start needs n_estimators of {len(past.history)} or more, not {settings.rounds}")
-        trainer = Trainer(dataset, settings, placement, LogDisplay(), name="X")
+        trainer = Trainer(dataset, settings, placement, LogDisplay())
         trainer.boost(list(past.history) if past else ())
         self.classifier_, self.classes_ = trainer.finish()[0], classes
         self._past = Past(mark, settings, np.array(trainer.training.history, trainer.learner.result_type))

@@ -85,7 +85,7 @@ def timed(call: Callable[[], Any], times: list[float], clock: Callable[[], float
 
 def compute_costs() -> dict[Any, float]:
     """Milliseconds a round for each part, and for the search of one node's shard among so many nodes."""
-    learner, pool = Trainer(load_mnist(), Settings()).learner, ThreadPool(usable_cores())
+    learner, pool = Trainer(load_mnist(), Settings(), Placement()).learner, ThreadPool(usable_cores())
     start_executor(learner, Placement(), None, lambda line: None).close()  # makes the job read-only, as in a run
     worker, boosters = learner.job.worker(pool), learner.job.boosters(range(learner.job.booster_count), pool)
     times: dict[Any, list[float]] = {part: [] for part in (*NODES, "replay", "boosters", "driver")}
@@ -112,7 +112,7 @@ def message_costs() -> tuple[float, float]:
     )
     wall, cpu = {}, {}
     for address, workers in [(None, 1), ("auto", 1), ("auto", 8)]:
-        learner, placement = Trainer(tiny, Settings(filters=16)).learner, Placement(workers, 1, address)
+        learner, placement = Trainer(tiny, Settings(filters=16), Placement()).learner, Placement(workers, 1, address)
         with closing(start_executor(learner, placement, find_cluster(placement, print), lambda line: None)) as executor:
             walls, cpus, call = [], [], partial(learner.choose, 0, partial(executor.search, []))
             for _ in range(300):

@@ -161,7 +161,7 @@ class Learner(Protocol):
     def assemble(self, history: History, records: Sequence[Record]) -> Model:
         """Build the model of these rounds."""
 
-    def temperature(self, model: Any, scores: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> float:
+    def temperature(self, model: Any, rows: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> float:
         """Calibrate the model on training `rows`, which have these `scores` and each stand for `counts` rows."""
 
 

@@ -9,6 +9,7 @@ from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
+import distboost
 from distboost.cli.terminal import Terminal, percent
 from distboost.data.spreadsheets import write_csv
 from distboost.types.errors import DistboostError
@@ -29,7 +30,6 @@ def train(options: Namespace) -> None:
     placement = Placement(**_given(options, Placement), discover=not options.local)
     with terminal.working("Starting"):
         from distboost import api
-        from distboost.data.sources import Source
     shared = {"time_limit": options.time_limit, "display": terminal}
     if options.resume:
         run = api.resume(options.resume, placement, rounds=options.rounds, data=_resumed_source(options), **shared)
@@ -37,7 +37,14 @@ def train(options: Namespace) -> None:
         settings = preset(options.preset or "classic", **_given(options, Settings))
         if options.patience is not None and not settings.validation:
             raise DistboostError("--patience counts rounds on the validation rows; add --validation FRACTION")
-        run = api.train(Source(**_given(options, Source)), settings, placement, out=options.out, under=RUNS, **shared)
+        run = api.train(
+            distboost.Source(**_given(options, distboost.Source)),
+            settings,
+            placement,
+            out=options.out,
+            under=RUNS,
+            **shared,
+        )
     terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
     if run.metrics["test_error"] is not None:
         _show_test(terminal, run.metrics, run.classifier.model.classes)
@@ -46,22 +53,21 @@ def train(options: Namespace) -> None:
 
 def _resumed_source(options: Namespace) -> Any:
     """The run's own data, wherever it is now. A flag that would change the model is refused."""
-    from distboost.data.sources import Source
     from distboost.runs.checkpoint import read_checkpoint
     from distboost.runs.folder import spelled
 
     saved = read_checkpoint(options.resume)
-    source, given = asdict(saved.source or Source()), _given(options, Settings)
+    source, given = asdict(saved.source or distboost.Source()), _given(options, Settings)
     own = source | asdict(saved.settings)
     base = asdict(preset(options.preset)) | {k: own[k] for k in ("seed", "validation")} if options.preset else {}
     wanted = asdict(Settings(**asdict(saved.settings) | base | given)) if options.preset else given
-    for name, value in (wanted | _given(options, Source)).items():
+    for name, value in (wanted | _given(options, distboost.Source)).items():
         same = set(value) == set(own[name]) if name in ("kinds", "drop") else value == own[name]
         if not same and name not in ("rounds", "data", "test"):
             culprit = flag(name if getattr(options, name) is not None else "preset")
             had = " ".join(spelled(name, own[name])) if own[name] not in (None, False, ()) else f"no {flag(name)}"
             raise DistboostError(f"{options.resume}: {culprit} would change the model; the run has {had}")
-    return Source(**source | _given(options, Source)) if saved.source or options.data else None
+    return distboost.Source(**source | _given(options, distboost.Source)) if saved.source or options.data else None
 
 
 def _show_test(terminal: Terminal, result: dict[str, Any], classes: tuple[object, ...]) -> None:
@@ -76,11 +82,8 @@ def evaluate(options: Namespace) -> None:
     """Run `distboost evaluate`."""
     aside = Terminal(stderr=True)
     with aside.working(f"Scoring {options.data}") as progress:
-        from distboost.data.sources import Source
-        from distboost.runs import metrics
-
-        classifier, source = metrics.load_model(options.model), Source(**_given(options, Source))
-        result = asdict(metrics.evaluate(classifier, source, invert=options.invert, progress=progress, say=aside.say))
+        classifier, source = distboost.load_model(options.model), distboost.Source(**_given(options, distboost.Source))
+        result = asdict(distboost.evaluate(classifier, source, invert=options.invert, progress=progress, say=aside.say))
     if options.json:
         print(json.dumps(result))
     else:
@@ -92,11 +95,10 @@ def predict(options: Namespace) -> None:
     with ExitStack() as spinner:
         progress = spinner.enter_context(Terminal(stderr=True).working("Predicting"))
         from distboost.data.inputs import read_inputs
-        from distboost.model.predictor import Classifier
 
         if options.out:
             check_not_input(options.out, options.model, *options.inputs)
-        classifier = Classifier.load(options.model)
+        classifier = distboost.load_model(options.model)
         schema, classes = classifier.model.schema, classifier.model.classes
 
         def predicted(names: list[str], x: Any) -> Iterable[tuple[object, ...]]:
@@ -116,10 +118,7 @@ def prepare(options: Namespace) -> None:
     """Run `distboost prepare`."""
     terminal = Terminal()
     with terminal.working(f"Writing {options.store}") as progress:
-        from distboost.data import store
-        from distboost.data.sources import Source
-
-        notes = store.prepare(Source(**_given(options, Source)), options.store, progress)
+        notes = distboost.prepare(distboost.Source(**_given(options, distboost.Source)), options.store, progress)
     for line in (*notes, f"Wrote {options.store}"):
         terminal.say(line)
 
@@ -158,8 +157,7 @@ def export(options: Namespace) -> None:
     terminal = Terminal()
     with terminal.working(f"Writing {options.onnx}"):
         from distboost.export import write_onnx
-        from distboost.model.file import read_model
 
         check_not_input(options.onnx, options.model)
-        write_onnx(read_model(options.model), options.onnx)
+        write_onnx(distboost.load_model(options.model).model, options.onnx)
     terminal.say(f"Wrote {options.onnx}")

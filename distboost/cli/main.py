@@ -15,9 +15,7 @@ from distboost.types.errors import DistboostError
 from distboost.types.settings import CHANNELS, DEVICES, PRESETS
 from distboost.types.text import printable
 
-DATA_HELP = (
-    "mnist (the default), a folder of IDX files or of pictures, an .npz, a CSV, TSV or Parquet table, or a store"
-)
+DATA_HELP = "mnist (the default), a folder of IDX files or pictures, an .npz, a CSV or Parquet table, or a store"
 MODEL_HELP = "a model.json, or a run's folder"
 
 

@@ -12,6 +12,7 @@ PATIENCE = 60  # seconds to wait for another process's build
 
 
 def cache_folder() -> Path:
+    """Name the folder of cached stores."""
     return user_cache_path("distboost") / "stores"
 
 

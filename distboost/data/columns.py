@@ -8,7 +8,7 @@ from distboost.types.errors import DistboostError
 
 
 def to_columns(array: np.ndarray, source: str, names: Sequence[str] | None = None, first: int = 0) -> np.ndarray:
-    """Finite, C-contiguous float64 (n, columns). Messages count from 1, after `first` earlier rows."""
+    """Convert to finite, C-contiguous float64 (n, columns). Messages count from 1, after `first` earlier rows."""
     array = np.asarray(array)
     if array.ndim != 2 or not array.shape[1]:
         raise DistboostError(f"{source}: an array of shape {array.shape} is not a table of rows and columns")

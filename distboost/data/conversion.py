@@ -16,7 +16,7 @@ PICTURE_BATCH = 256
 
 
 def fit(part: Part, size: tuple[int, int] | None) -> Schema:
-    """The schema that training data sets, but for its background."""
+    """Find the schema that training data sets, but for its background."""
     if part.files:
         from distboost.data.readers.pictures import fit_pictures
 
@@ -36,7 +36,7 @@ def fit(part: Part, size: tuple[int, int] | None) -> Schema:
 def converted(
     part: Part, schema: Schema, wanted: np.ndarray | None = None, fitted: bool = False
 ) -> Iterator[np.ndarray]:
-    """Batches of the part's rows, or of those in the mask `wanted`. A part that was `fitted` is on the scale."""
+    """Yield batches of the part's rows, or of those in the mask `wanted`. A part that was `fitted` is on the scale."""
     if isinstance(schema, TableSchema):
         if part.shape != (schema.width,):
             found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
@@ -63,6 +63,7 @@ def converted(
 
 
 def picture_batch(schema: ImageSchema) -> int:
+    """Choose how many picture files are read at a time."""
     return min(PICTURE_BATCH, images.batch_rows(schema.shape[0] * schema.shape[1]))
 
 

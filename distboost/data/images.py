@@ -39,6 +39,7 @@ def to_pixels(array: np.ndarray, schema: ImageSchema, source: str) -> np.ndarray
 
 
 def batch_rows(row_bytes: int) -> int:
+    """Choose how many rows of this size make a batch."""
     return max(1, BATCH_BYTES // max(1, row_bytes))
 
 
@@ -60,6 +61,7 @@ def image_shape(row: tuple[int, ...], source: str) -> tuple[int, int]:
 
 
 def check_shape(shape: tuple[int, ...], schema: ImageSchema, source: str, advice: str = "") -> None:
+    """Refuse images whose size is not the training images'."""
     if shape != schema.shape:
         raise DistboostError(
             f"{source}: the size is {shape[0]}x{shape[1]}, but the training images are "
@@ -116,6 +118,7 @@ def scaled(images: np.ndarray, white: float) -> np.ndarray:
 
 
 def border_means(pixels: np.ndarray) -> np.ndarray:
+    """Give the mean of each image's outermost pixels."""
     edges = (pixels[:, 0], pixels[:, -1], pixels[:, 1:-1, 0], pixels[:, 1:-1, -1])
     return np.concatenate(edges, axis=1).mean(1, dtype=np.float32)
 

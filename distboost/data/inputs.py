@@ -65,6 +65,7 @@ def _batches(inputs: list[Path | Part], schema: Schema, invert: bool) -> Iterato
 
 
 def _rows(part: Part, schema: Schema, invert: bool) -> Iterator[Batch]:
+    """Yield the batches of an array or a table."""
     first = 0
     for x in converted(part, schema):
         rows = range(first, first := first + len(x))
@@ -75,6 +76,7 @@ def _rows(part: Part, schema: Schema, invert: bool) -> Iterator[Batch]:
 
 
 def _pictures(files: Iterator[str], schema: ImageSchema, invert: bool) -> Iterator[Batch]:
+    """Yield the batches of some picture files."""
     from distboost.data.readers.pictures import read_picture
 
     while names := list(islice(files, picture_batch(schema))):

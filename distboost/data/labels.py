@@ -15,6 +15,7 @@ MISSING = {"nan", "na", "n/a", "#n/a", "null", "?"}
 
 
 def tidy(text: str) -> str:
+    """Trim text, and give accents one encoding."""
     return unicodedata.normalize("NFC", text).strip()
 
 
@@ -54,7 +55,7 @@ def find_classes(labels: np.ndarray, source: str) -> tuple[Label, ...]:
 
 
 def encode(labels: np.ndarray, classes: Sequence[Label], source: str) -> np.ndarray:
-    """int32 indices into `classes`."""
+    """Turn labels into int32 indices into `classes`."""
     values, inverse = _distinct(labels)
     index = {label: place for place, label in enumerate(classes)}
     spelt = {str(label): place for place, label in enumerate(classes)}

@@ -31,6 +31,7 @@ def free_memory() -> int:
 
 
 def _cgroup_room() -> Iterator[int]:
+    """Yield the bytes left under each cap of the process's control groups."""
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
         _, controller, group = line.split(":", 2)
         if controller == "":

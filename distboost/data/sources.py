@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Plan:
     """Has its background once `batches` has run to its end."""
     notes: tuple[str, ...]
 
-    def batches(self, progress: Progress | None) -> Iterator[tuple[int, np.ndarray]]:
+    def batches(self, progress: Progress | None = None) -> Iterator[tuple[int, np.ndarray]]:
         """(TRAIN or TEST, its next rows), reading the data once."""
         done, total = 0, len(self.y[TRAIN]) + len(self.y[TEST])
         borders = []
@@ -91,12 +92,9 @@ def load_mnist() -> Dataset:
 
 
 def read_dataset(source: Source, progress: Progress | None = None) -> Dataset:
+    """Read DATA into memory, with its test part or a holdout."""
     plan = plan_dataset(source, progress, resident=True)
-    x = _allocate(plan.schema, [len(y) for y in plan.y], source.data)
-    filled = [0, 0]
-    for side, batch in plan.batches(progress):
-        x[side][filled[side] : filled[side] + len(batch)] = batch
-        filled[side] += len(batch)
+    x = _collect(plan.batches(), plan.schema, plan.y, source.data, progress)
     return Dataset(Split(x[TRAIN], plan.y[TRAIN]), Split(x[TEST], plan.y[TEST]), plan.classes, plan.schema, plan.notes)
 
 
@@ -117,12 +115,7 @@ def read_test(
     check_table_options(source.label, source.drop, [kind], source.data)
     part = open_test(path, kind, Request(source.label, source.drop, schema=schema, progress=progress))
     y = encode(_labels(part), classes, part.name)
-    [x], done = _allocate(schema, [len(y)], part.name), 0
-    for batch in converted(part, schema):
-        x[done : done + len(batch)] = batch
-        done += len(batch)
-        if progress:
-            progress(done, len(y))
+    [x] = _collect(((0, batch) for batch in converted(part, schema)), schema, [y], part.name, progress)
     test = Split(images.oriented(x, schema, invert, part.name) if isinstance(schema, ImageSchema) else x, y)
     if say and part.whole:
         say(f"{source.data} has no test part, so all {len(y):,} rows count, even any that the model trained on.")
@@ -172,6 +165,7 @@ def plan_dataset(source: Source, progress: Progress | None = None, resident: boo
 
 
 def check_invert(invert: bool, schema: Schema) -> None:
+    """Refuse --invert for a table."""
     if invert and not isinstance(schema, ImageSchema):
         raise DistboostError("--invert applies only to images, and this model was trained on a table")
 
@@ -192,8 +186,16 @@ def _labels(part: Part) -> np.ndarray:
     return part.labels
 
 
-def _allocate(schema: Schema, counts: list[int], source: str) -> list[np.ndarray]:
+def _collect(batches: Any, schema: Schema, y: Sequence[Any], source: str, progress: Progress | None) -> list[Any]:
+    """Gather `batches` of (part, rows) into an array for each part's labels `y`, if the memory allows."""
     shape, dtype = (schema.shape, "u1") if isinstance(schema, ImageSchema) else ((schema.width,), "f8")
-    needed = sum(counts) * math.prod(shape) * np.dtype(dtype).itemsize
-    require_memory(needed, f"{source}: holding {sum(counts):,} rows of {'x'.join(map(str, shape))}")
-    return [np.empty((count, *shape), dtype) for count in counts]
+    total, filled = sum(map(len, y)), [0] * len(y)
+    needed = total * math.prod(shape) * np.dtype(dtype).itemsize
+    require_memory(needed, f"{source}: holding {total:,} rows of {'x'.join(map(str, shape))}")
+    x = [np.empty((len(labels), *shape), dtype) for labels in y]
+    for side, batch in batches:
+        x[side][filled[side] : filled[side] + len(batch)] = batch
+        filled[side] += len(batch)
+        if progress:
+            progress(sum(filled), total)
+    return x

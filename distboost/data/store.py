@@ -118,6 +118,7 @@ def _sound_chunks(path: Path, key: str, images: np.ndarray, first: int) -> Gener
 
 
 def _build(entry: Path, dataset: Dataset) -> None:
+    """Write the data set's store into the cache."""
     key, images, splits = fingerprint(dataset), dataset.train.x, (dataset.train, dataset.test)
     schema = cast(ImageSchema, dataset.schema)
 
@@ -133,13 +134,12 @@ def _build(entry: Path, dataset: Dataset) -> None:
 
 
 def _check_replaceable(target: Path, path: Path) -> None:
+    """Refuse a target that holds anything but a store."""
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
     own = {"zarr.json", ".DS_Store", *(f"{name}_{side}" for name in ("x", "y", "integrals") for side in SIDES)}
     if not is_store(target) or any(child.name not in own for child in target.iterdir()):
-        raise DistboostError(
-            f"{path}: exists and is not just a distboost store, so it is left alone; choose a new name"
-        )
+        raise DistboostError(f"{path}: exists and is not just a store, so it is left alone; choose a new name")
 
 
 def _digest(array: np.ndarray) -> str:

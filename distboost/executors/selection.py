@@ -55,19 +55,18 @@ def _started_address() -> str | None:
 
 def start_executor(learner: Learner, placement: Placement, address: str | None, say: Say) -> Executor:
     """The learner's workers and boosters, on the cluster at `address` or else on threads. The caller closes it."""
-    learner.job, size = _read_only(learner.job)
+    learner.job = _read_only(learner.job)
     if address:
         from distboost.executors.ray.executor import RayExecutor
 
-        return RayExecutor(learner, size, placement, address, say)
+        return RayExecutor(learner, placement, address, say)
     executor = ThreadExecutor(learner.job, placement)
     say(f"Local mode, on threads: {executor.workers} x {executor.threads} (workers x threads)")
     return executor
 
 
-def _read_only(job: Job) -> tuple[Job, int]:
-    """The job as the object store would give it, so that Numba compiles once for both executors, and its bytes."""
+def _read_only(job: Job) -> Job:
+    """Give the job as the object store would give it, so that Numba compiles once for both executors."""
     buffers: list[pickle.PickleBuffer] = []
     frame = pickle.dumps(job, 5, buffer_callback=buffers.append)
-    views = [buffer.raw().toreadonly() for buffer in buffers]
-    return pickle.loads(frame, buffers=views), len(frame) + sum(view.nbytes for view in views)
+    return pickle.loads(frame, buffers=[buffer.raw().toreadonly() for buffer in buffers])

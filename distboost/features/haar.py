@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from distboost.features.channels import export_channels
 from distboost.features.protocol import Features
 from distboost.kernels.features.filters import draw_filters, find_corners
 from distboost.kernels.vectors import read_only
 from distboost.types.filters import FILTER, KINDS, LAYOUTS, STUMP_KINDS, Filter
-from distboost.types.settings import CHANNELS, Settings
+from distboost.types.settings import CHANNELS
+
+Pair = tuple[int, int]
 
 LARGEST_GRID = 40
 """Trees see an image averaged down by a whole factor, to at most so many cells a side."""
@@ -29,11 +30,7 @@ class HaarFeatures(Features):
     """
 
     def __init__(
-        self,
-        shape: tuple[int, int],
-        channels: str | None = None,
-        kinds: Sequence[str] = STUMP_KINDS,
-        cell_size: tuple[int, int] = Settings.cell_size,
+        self, shape: Pair, channels: str | None = None, kinds: Sequence[str] = STUMP_KINDS, cell_size: Pair = (2, 10)
     ) -> None:
         self.shape, self.cell_size, self.channels = shape, cell_size, CHANNELS[channels or "pixels"]
         self.scale = tuple(math.ceil(side / LARGEST_GRID) if channels else 1 for side in shape)
@@ -108,7 +105,7 @@ class HaarFeatures(Features):
             covered = g.Slice(image, [0, 0], [height * down, width * across], [1, 2])
             cells = g.Reshape(covered, [1, height, down, width, across])
             image = g.Div(g.ReduceSum(cells, [2, 4], keepdims=0), np.int32(down * across))
-        channels = export_channels(g, image, height, width) if self.channels > 1 else image
+        channels = _export_channels(g, image, height, width) if self.channels > 1 else image
         return g.Reshape(g.CumSum(g.CumSum(g.Pad(channels, [0, 1, 1, 0, 0, 0]), 1), 2), [-1])
 
 
@@ -119,3 +116,25 @@ def grey_spacing(images: np.ndarray) -> int:
         if (spacing := math.gcd(spacing, *np.flatnonzero(np.bincount(images[first : first + 64].ravel())))) == 1:
             break
     return spacing or 1
+
+
+def _export_channels(g: Any, image: str, height: int, width: int) -> str:
+    """Add the operators that turn an int32 image (1, height, width) into its eleven channels."""
+    edged, zero = g.Pad(image, [0, 1, 1, 0, 1, 1], mode="edge"), np.int32(0)
+
+    def filtered(kernel: np.ndarray) -> str:
+        terms = [
+            g.Mul(g.Slice(edged, [i, j], [i + height, j + width], [1, 2]), np.int32(kernel[i, j]))
+            for i, j in np.argwhere(kernel).tolist()
+        ]
+        return g.ReduceSum(g.Concat(*terms, axis=0), [0])
+
+    sobel, curve = np.outer([1, 2, 1], [-1, 0, 1]), np.outer([0, 1, 0], [-1, 2, -1])
+    # Div cuts towards zero, so the sums are made positive first.
+    dx, dy = (g.Sub(g.Div(g.Add(filtered(k), np.int32(1024)), np.int32(4)), np.int32(256)) for k in (sobel, sobel.T))
+    (east, west), (south, north) = ([g.Max(d, zero), g.Max(g.Neg(d), zero)] for d in (dx, dy))
+    both = g.Min(g.Abs(dx), g.Abs(dy))
+    straight = [g.Max(g.Sub(part, both), zero) for part in (east, west, south, north)]
+    slanted = [g.Min(one, other) for one in (east, west) for other in (south, north)]
+    curved = [g.Div(g.Abs(filtered(k)), np.int32(2)) for k in (curve, curve.T)]
+    return g.Concat(image, *straight, *slanted, *curved, axis=0)

@@ -18,12 +18,13 @@ HARDEST_LOG_ODDS = 8.0
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
+    """Give the softmax of each row."""
     powers = np.exp(logits - logits.max(1, keepdims=True))
     return powers / powers.sum(1, keepdims=True)
 
 
 def probabilities(scores: np.ndarray, temperature: float) -> np.ndarray:
-    """The softmax. Where rounding would tie the highest score with an earlier one, it gets one bit more."""
+    """Give the softmax. Where rounding would tie the highest score with an earlier one, it gets one bit more."""
     result, winners = softmax(scores / temperature), scores.argmax(1)
     tied = np.flatnonzero(result.argmax(1) != winners)
     result[tied, winners[tied]] = np.nextafter(result[tied].max(1), 1)
@@ -42,24 +43,24 @@ def calibration_rows(train: Split, rows: np.ndarray) -> tuple[np.ndarray, np.nda
     return rows[chosen], counts[chosen] * (len(rows) / MOST_ROWS)
 
 
-def fit_temperature(scores: np.ndarray, y: np.ndarray, weights: np.ndarray, trained_on: bool = False) -> float:
+def fit_temperature(scores: np.ndarray, y: np.ndarray, counts: np.ndarray, trained_on: bool = False) -> float:
     """The temperature of least log loss, with the labels softened by one row's worth of doubt.
 
     Rows that the model was `trained_on` flatter it once it gets all of them right. Unseen rows resemble the hardest
     of them, so those are given odds of at most exp(HARDEST_LOG_ODDS).
     """
     own = scores[np.arange(len(y)), y]
-    doubt = 1 / (weights.sum() + 2)
-    target = weights @ ((1 - doubt) * own + doubt * scores.mean(1))
+    doubt = 1 / (counts.sum() + 2)
+    target = counts @ ((1 - doubt) * own + doubt * scores.mean(1))
     low, high = -20 * STEPS_PER_DOUBLING, 20 * STEPS_PER_DOUBLING
     while high - low > 1:  # the expected score falls as the temperature rises, and meets the target at the optimum
         middle = (low + high) // 2
-        expected = weights @ (softmax(scores / 2 ** (middle / STEPS_PER_DOUBLING)) * scores).sum(1)
+        expected = counts @ (softmax(scores / 2 ** (middle / STEPS_PER_DOUBLING)) * scores).sum(1)
         low, high = (middle, high) if expected > target + 1e-9 * abs(target) else (low, middle)
     temperature = 2 ** (high / STEPS_PER_DOUBLING)
     if trained_on:
         margins = own - np.where(np.arange(scores.shape[1]) == y[:, None], -np.inf, scores).max(1)
-        hardest = np.quantile(margins, HARDEST_ROWS, method="inverted_cdf", weights=weights)
+        hardest = np.quantile(margins, HARDEST_ROWS, method="inverted_cdf", weights=counts)
         temperature = max(temperature, hardest / HARDEST_LOG_ODDS)
     return float(f"{temperature:.4g}")
 

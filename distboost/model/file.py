@@ -28,6 +28,8 @@ Round = Annotated[int, Meta(ge=0, le=LIMITS["rounds"][1])]
 
 
 class StumpEntry(Struct):
+    """A stump in the file."""
+
     threshold: Finite
     weight: Finite
     filter: Filter | None = None
@@ -38,11 +40,15 @@ class StumpEntry(Struct):
 
 
 class BoosterEntry(Struct):
+    """A booster in the file."""
+
     label: Label
     stumps: list[StumpEntry]
 
 
 class TreeEntry(Struct):
+    """A tree in the file."""
+
     filters: list[tuple[Int16, Int16, Int16, Int16, Int16, Int16]]
     thresholds: list[Int16]
     leaves: list[list[Int16]]

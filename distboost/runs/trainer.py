@@ -42,21 +42,15 @@ class Trainer:
     """
 
     def __init__(
-        self,
-        data: Data,
-        settings: Settings,
-        placement: Placement | None = None,
-        display: Display | None = None,
-        expected: str | None = None,
-        name: str = "the data",
+        self, data: Data, settings: Settings, placement: Placement, display: Display | None = None, expected: str = ""
     ) -> None:
-        self.placement, self.display = placement, display = placement or Placement(), display or Display()
+        self.placement, self.display = placement, display = placement, display or Display()
         self.threads, self._started = placement.local_threads(), time.perf_counter()
         with display.working("Looking for a cluster"):
             self._address = find_cluster(placement, display.say)
         self.source: Source | None = None
         if isinstance(data, Dataset):
-            dataset, stored = data, None
+            dataset, name, stored = data, "the data", None
         else:
             self.source = data if isinstance(data, Source) else Source(str(data), seed=settings.seed)
             with display.working(f"Reading {self.source.data}") as progress:
@@ -84,7 +78,7 @@ class Trainer:
         with self.display.working("Starting the workers (a first run compiles their kernels)"):
             executor = start_executor(self.learner, self.placement, self._address, self.display.say)
         with closing(executor):
-            with self.display.working("Compiling the search, if this is a first run"):
+            with self.display.working("Compiling the search, in a first run"):
                 self.training.warm_up(executor)
             startup_seconds = time.perf_counter() - self._started
             save()
@@ -97,9 +91,7 @@ class Trainer:
         train, model, validated = self.dataset.train, self.training.assemble(), len(self._validation_rows) > 0
         scores = Classifier(model).score_rows(train.x, self.threads)
         rows, counts = calibration_rows(train, self._validation_rows if validated else self.rows)
-        if validated:
-            temperature = fit_temperature(scores[rows], train.y[rows], counts)
-        else:
-            temperature = self.learner.temperature(model, scores[rows], rows, counts)
+        fit = partial(fit_temperature, y=train.y[rows]) if validated else partial(self.learner.temperature, model, rows)
+        temperature = fit(scores=scores[rows], counts=counts)
         train_error = float(np.mean((scores.argmax(1) != train.y)[self.rows]))
         return Classifier(replace(model, temperature=temperature)), train_error

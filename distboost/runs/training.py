@@ -48,9 +48,7 @@ class Training:
         """Search once for nothing, so that every worker has compiled its kernels before the clock starts."""
         self.learner.choose(0, partial(executor.search, []))
 
-    def run(
-        self, executor: Executor, saved: History = (), time_limit: float = math.inf, *watchers: Callable[[], None]
-    ) -> None:
+    def run(self, executor: Executor, saved: History, time_limit: float, *watchers: Callable[[], None]) -> None:
         """Replay the `saved` history and go on from there. The `watchers` are called after each record."""
         start = last = time.perf_counter()
         slowest, self.replayed = 0.0, len(saved)

@@ -119,8 +119,6 @@ def check_classes(source: str, count: int) -> None:
 
 def hold_out(y: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     """Mask `fraction` of each class's rows, drawn from `seed`. Every class keeps a row outside the mask."""
-    if not fraction:
-        return np.zeros(len(y), bool)
     # RandomState's stream is frozen across NumPy versions, so a resumed run holds out the same rows.
     shuffled = np.random.RandomState(seed).permutation(len(y))
     order = shuffled[np.argsort(y[shuffled], kind="stable")]

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from distboost import api
-from distboost.cli import main as cli
-from distboost.cli import terminal
+from distboost.cli import main as cli, terminal
 from distboost.executors.ray import handles
 
 watching = terminal.Terminal.watching

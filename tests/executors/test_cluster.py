@@ -139,15 +139,20 @@ def test_an_unfit_node_is_named_and_a_run_in_progress_does_without_it(cluster, d
     other.write_text("raise ModuleNotFoundError('distboost')")
     run = cluster.train(data, *STUMPS, *ENDLESS, "--out", out, paced=True)
     run.expect(SEARCHING)
-    cluster.add_node(store=80_000_000, PYTHONPATH=str(tmp_path), PYTHONDONTWRITEBYTECODE="1")
+    cluster.add_node(PYTHONPATH=str(tmp_path), PYTHONDONTWRITEBYTECODE="1")
     run.expect("Going on without worker 1 .* has no distboost; install")
     run.stop(signal.SIGUSR1)
     assert_undisturbed(out, data, *STUMPS)
 
     other.write_text("__version__ = '0.0.1'")
     assert "has distboost 0.0.1" in refusal(cluster.train(data))
-    large = saved_blobs(tmp_path, rows=3000, shape=(100, 100))
-    assert "bytes of its object store, but 80,000,000 are free" in refusal(cluster.train(large))
+
+
+def test_data_larger_than_a_nodes_object_store_is_spilled(cluster, tmp_path, out):
+    large = saved_blobs(tmp_path, rows=3600, shape=(100, 100), classes=2), *STUMPS, "--rounds", 5
+    cluster.add_node(store=80_000_000)
+    assert "on 2 nodes" in cluster.train(*large, "--out", out).finish()
+    assert_undisturbed(out, *large)
 
 
 OWN_CONNECTION = """

@@ -6,7 +6,11 @@ from distboost.types.dataset import TableSchema
 
 def test_a_compiled_stump_is_reached_just_above_its_threshold():
     rng = np.random.default_rng(0)
-    x, columns, thresholds = rng.integers(0, 9, (70, 6)) / 2, rng.choice([0, 2, 5], 40), rng.integers(-1, 10, 40) / 2
+    x, columns, thresholds = (
+        rng.integers(0, 9, (70, 6)) / 2,
+        rng.choice([0, 2, 5, 5, 5, 5], 99),
+        rng.integers(-1, 10, 99) / 2,
+    )
     features, nodes = ColumnFeatures(TableSchema(6)).compile(columns.tolist(), thresholds)
     responses = features.matrix(x)[nodes["corners"][:, 0], :70]
     assert features.entries == 3

@@ -146,7 +146,7 @@ class StumpLearner:
             boosters.append(Booster(label, tuple(stumps)))
         return StumpModel(self._dataset.classes, self._dataset.schema, len(records), tuple(boosters))
 
-    def temperature(self, model: StumpModel, scores: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> float:
+    def temperature(self, model: StumpModel, rows: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> float:
         train = self._dataset.train if len(rows) == len(self._dataset.train) else self._dataset.train.take(rows)
         return fit_temperature(unseen_scores(model, train.x, train.y, counts, len(self._draw(0))), train.y, counts)
 

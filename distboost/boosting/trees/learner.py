@@ -83,5 +83,5 @@ class TreeLearner:
         splits = trees["filter"].copy(), trees["cut"]
         return Forest(self._dataset.classes, self._schema, len(trees), self._settings.channels, *splits, leaves)
 
-    def temperature(self, model: Forest, scores: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> float:
+    def temperature(self, model: Forest, rows: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> float:
         return fit_temperature(scores, self._dataset.train.y[rows], counts, trained_on=True)

@@ -12,7 +12,7 @@ import numpy as np
 from distboost.data.images import batch_rows, in_batches
 from distboost.data.labels import listed
 from distboost.data.memory import require_memory
-from distboost.data.readers.binary import LazyArray, lazy_array, most_bytes, unpacked
+from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
 from distboost.data.readers.parts import Part, Parts, Request, reading
 from distboost.types.errors import DistboostError
 
@@ -21,10 +21,12 @@ TEST = (("x_test", "y_test"), ("test_images", "test_labels"))
 
 
 def read_npy(path: Path, request: Request) -> Parts:
+    """Read a .npy file, which has no labels."""
     return _lone(lazy_array(str(path), lambda: unpacked(path), _npy_header, most_bytes(path)), request)
 
 
 def read_npz(path: Path, request: Request) -> Parts:
+    """Read the named arrays of an .npz archive."""
     if not zipfile.is_zipfile(path):
         raise DistboostError(f"{path}: the file is cut off or is not an .npz archive")
     with zipfile.ZipFile(path) as archive:
@@ -44,6 +46,7 @@ def read_npz(path: Path, request: Request) -> Parts:
 
 
 def read_zarr(path: Path, request: Request) -> Parts:
+    """Read a zarr array, or the named arrays of a group."""
     import zarr
 
     node = zarr.open(path, mode="r")
@@ -53,6 +56,8 @@ def read_zarr(path: Path, request: Request) -> Parts:
 
 
 def zarr_array(name: str, array: Any) -> LazyArray:
+    """Describe a zarr array, to be read by whole chunks."""
+
     def batches() -> Iterator[np.ndarray]:
         row_bytes, chunk = math.prod(array.shape[1:]) * array.dtype.itemsize, array.chunks[0]
         step = chunk * batch_rows(chunk * row_bytes)  # whole chunks, so that none is unpacked twice
@@ -71,6 +76,7 @@ def _lone(array: LazyArray, request: Request) -> Parts:
 
 
 def _named(path: Path, names: Iterable[str], array: Callable[[str], LazyArray], request: Request) -> Parts:
+    """Find the training and the test part among the `names` of some arrays."""
     keys = {name.lower(): name for name in sorted(names)}
 
     def part(pairs: tuple[tuple[str, str], ...]) -> Part | None:
@@ -90,6 +96,6 @@ def _named(path: Path, names: Iterable[str], array: Callable[[str], LazyArray], 
     raise DistboostError(f"{path}: needs arrays named x_train, y_train, x_test and y_test, not {listed(keys.values())}")
 
 
-def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+def _npy_header(file: IO[bytes]) -> Header:
     first = np.lib.format.read_magic(file) == (1, 0)
     return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(file)

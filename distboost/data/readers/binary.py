@@ -16,6 +16,9 @@ from distboost.data.memory import require_memory
 from distboost.data.readers.parts import Part, reading
 from distboost.types.errors import DistboostError
 
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+Header = tuple[tuple[int, ...], bool, np.dtype]
+
 BEST_DEFLATE = 1032  # no gzip file unpacks to more than this many times its size
 
 
@@ -29,15 +32,18 @@ class LazyArray:
     batches: Callable[[], Iterator[np.ndarray]]
 
     def whole(self) -> np.ndarray:
+        """Read all rows."""
         require_memory(2 * math.prod(self.shape) * self.dtype.itemsize, f"{self.name}: an array of {self.shape}")
         return np.concatenate([np.empty((0, *self.shape[1:]), self.dtype), *self.batches()])
 
     def part(self, labels: "LazyArray | None" = None) -> Part:
+        """Describe the rows as a part, with these labels."""
         y = None if labels is None else as_vector(labels.whole(), labels.name)
         return Part(self.name, self.shape[0], self.shape[1:], self.batches, y, self.dtype == np.uint8)
 
 
 def is_gzipped(path: Path) -> bool:
+    """Tell whether a file starts as gzip does."""
     with path.open("rb") as file:
         return file.read(2) == b"\x1f\x8b"
 
@@ -48,15 +54,11 @@ def unpacked(path: Path) -> IO[bytes]:
 
 
 def most_bytes(path: Path) -> int:
+    """Give the most bytes that a file can unpack to."""
     return path.stat().st_size * (BEST_DEFLATE if is_gzipped(path) else 1)
 
 
-def lazy_array(
-    name: str,
-    opener: Callable[[], AbstractContextManager[IO[bytes]]],
-    read_header: Callable[[IO[bytes]], tuple[tuple[int, ...], bool, np.dtype]],
-    room: int,
-) -> LazyArray:
+def lazy_array(name: str, opener: Opener, read_header: Callable[[IO[bytes]], Header], room: int) -> LazyArray:
     """The array in a file of at most `room` bytes. `read_header` gives shape, Fortran order and type."""
     with reading(name, "an array"), opener() as file:
         shape, fortran, dtype = read_header(file)

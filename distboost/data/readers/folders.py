@@ -20,6 +20,7 @@ DIGITS = re.compile(r"([0-9]+)")
 
 
 def read_folder(folder: Path) -> Parts:
+    """Find the pictures of a folder that has a subfolder for each class, or parts that have."""
     subfolders = {entry.name.lower(): Path(entry) for entry in _entries(folder) if entry.is_dir()}
     train, test = (
         next((subfolders[name] for name in names if name in subfolders), None)
@@ -43,6 +44,7 @@ def picture_files(folder: str | Path) -> Iterator[str]:
 
 
 def natural(name: str) -> list[str | int]:
+    """Give a sorting key in which 2 comes before 10."""
     return [int(piece) if place % 2 else piece for place, piece in enumerate(DIGITS.split(name))]
 
 

@@ -48,6 +48,7 @@ def locate(data: str) -> tuple[Path, str]:
 
 
 def open_parts(path: Path, kind: str, request: Request) -> Parts:
+    """Hand DATA to the reader of its format."""
     with reading(path, kind):
         if kind in TABLES:
             from distboost.data.readers import tables
@@ -79,5 +80,6 @@ def open_test(path: Path, kind: str, request: Request) -> Part:
 
 
 def check_table_options(label: str | None, drop: tuple[str, ...], kinds: list[str], source: object) -> None:
+    """Refuse --label and --drop where no input is a table."""
     if (label is not None or drop) and not set(kinds) & set(TABLES):
         raise DistboostError(f"{source}: {'--drop' if drop else '--label'} applies only to CSV, TSV and Parquet tables")

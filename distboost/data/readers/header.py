@@ -17,6 +17,8 @@ UNNAMED = re.compile(r"|Unnamed: [0-9]+|__index_level_[0-9]+__")  # a data frame
 
 @dataclass(frozen=True)
 class Header:
+    """A table's column names, and which of them are the features and the label."""
+
     names: tuple[str, ...]
     features: tuple[int, ...]
     """Places in `names`, in the model's order."""
@@ -30,6 +32,7 @@ class Header:
 
 
 def read_header(cells: Sequence[str], request: Request, source: str) -> Header:
+    """Choose the columns, or refuse a row that is no header."""
     names = tuple(map(tidy, cells))
     check_limits(source, 0, (len(names),))
     named = [place for place, name in enumerate(names) if not UNNAMED.fullmatch(name)]

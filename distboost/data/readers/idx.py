@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from distboost.data.labels import listed
-from distboost.data.readers.binary import LazyArray, lazy_array, most_bytes, unpacked
+from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
 from distboost.data.readers.parts import Part, Parts, Request
 from distboost.types.errors import DistboostError
 
@@ -25,6 +25,7 @@ def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
 
 
 def read_idx_folder(folder: Path, request: Request) -> Parts:
+    """Read a folder of IDX files that are named as MNIST's are."""
     files = idx_files(folder)
     stems = sorted({stem for stem, _ in files})
     train, test = [s for s in stems if not TEST.search(s)], [s for s in stems if TEST.search(s)]
@@ -56,6 +57,7 @@ def read_idx_file(path: Path, request: Request) -> Part:
 
 
 def is_idx(start: bytes) -> bool:
+    """Tell whether a file starts as IDX does."""
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in TYPES
 
 
@@ -70,7 +72,7 @@ def check_content(path: Path, start: bytes) -> None:
 
 
 def _array(path: Path) -> LazyArray:
-    def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    def read_header(file: IO[bytes]) -> Header:
         if not is_idx(magic := file.read(4)):
             check_content(path, magic + file.read(200))
             raise DistboostError(f"{path}: is not an IDX file")

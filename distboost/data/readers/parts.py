@@ -28,6 +28,8 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Part:
+    """Some rows that are described, and can be read a batch at a time."""
+
     name: str
     rows: int | None
     """None for a table that is read without its labels."""

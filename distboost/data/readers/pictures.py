@@ -48,6 +48,7 @@ def read_picture(file: str, schema: ImageSchema) -> np.ndarray:
 
 
 def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Resize pixels, without keeping the aspect ratio."""
     return np.asarray(Image.fromarray(pixels).resize(shape[::-1], Image.Resampling.BICUBIC))
 
 

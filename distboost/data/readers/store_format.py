@@ -15,6 +15,8 @@ from distboost.data.readers.parts import Part, Parts, Request
 from distboost.types.dataset import ImageSchema, Label
 from distboost.types.errors import DistboostError
 
+Batches = Iterable[tuple[int, np.ndarray]]
+
 FORMAT = 1
 SIDES = ("train", "test")
 LABEL_CHUNK = 1 << 20
@@ -29,6 +31,7 @@ def description(path: Path) -> dict[str, Any] | None:
 
 
 def is_store(path: Path) -> bool:
+    """Tell whether a folder is a distboost store."""
     return description(path) is not None
 
 
@@ -46,15 +49,18 @@ def content_hash(x: Sequence[str], y: Sequence[np.ndarray], classes: Sequence[La
 
 
 def corners(shape: Sequence[int]) -> int:
+    """Count the entries of one integral image."""
     return (shape[0] + 1) * (shape[1] + 1)
 
 
 def chunk_rows(shape: Sequence[int]) -> int:
+    """Choose the rows in one chunk."""
     rows = batch_rows(2 * corners(shape))
     return rows // 64 * 64 or rows
 
 
 def store_bytes(rows: int, shape: Sequence[int]) -> int:
+    """Give the size of a store on disk."""
     return rows * (2 * corners(shape) + shape[0] * shape[1] + 4)
 
 
@@ -70,18 +76,18 @@ def integrals(images: np.ndarray) -> np.ndarray:
 
 def write_store(
     path: Path,
-    batches: Iterable[tuple[int, np.ndarray]],
+    batches: Batches,
     y: Sequence[np.ndarray],
-    classes: Sequence[Label],
-    schema: Callable[[], ImageSchema],
-    fingerprint: str | None = None,
+    classes: Any,
+    schema: Callable[[], Any],
+    fingerprint: str = "",
 ) -> None:
     """Write `batches` of (index into SIDES, images) to a new folder. `schema` is asked again once they are read."""
     import zarr
 
     shape = schema().shape
     group = zarr.create_group(path, zarr_format=3, attributes={"distboost": {"format": FORMAT}})
-    writers = [_Writer(group, side, labels, shape, fingerprint is None) for side, labels in zip(SIDES, y, strict=True)]
+    writers = [_Writer(group, side, labels, shape, not fingerprint) for side, labels in zip(SIDES, y, strict=True)]
     for side, images in batches:
         writers[side].add(images)
     fingerprint = fingerprint or content_hash([writer.hash.hexdigest() for writer in writers], y, classes, shape)
@@ -91,6 +97,7 @@ def write_store(
 
 
 def read_store(path: Path, request: Request) -> Parts:
+    """Describe the two parts of a store."""
     import zarr
 
     about = description(path) or {}

@@ -30,6 +30,7 @@ Block = tuple[np.ndarray, list]
 
 
 def read_csv(path: Path, request: Request) -> Part:
+    """Read a table of text."""
     header, separator, above = _find_header(path, request)
 
     def blocks() -> Iterator[Block]:
@@ -45,6 +46,7 @@ def read_csv(path: Path, request: Request) -> Part:
 
 
 def read_parquet(path: Path, request: Request) -> Part:
+    """Read a Parquet table."""
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:

@@ -32,6 +32,8 @@ def installed_version() -> str:
 class Actor:
     """The base of both kinds of actor. It gets one call at a time; its second thread is for `heartbeat`."""
 
+    _make: Any
+
     def heartbeat(self) -> None:
         """Answer even during a long call, unless the process hangs."""
 
@@ -49,9 +51,6 @@ class Actor:
         self._boosters = self._make(ray.get(job[0]), ThreadPool(threads), part)
         gc.freeze()
         gc.enable()
-
-    def _make(self, job: Any, pool: Any, part: Any) -> Any:
-        raise NotImplementedError
 
     def replay(self, results: "np.ndarray") -> None:
         """Apply round results that this actor has not seen."""

@@ -8,12 +8,11 @@ import numpy as np
 import ray
 
 from distboost.boosting.protocols import History, Learner, Record, SearchRequest
-from distboost.data.memory import require_memory
 from distboost.executors.ray.actors import installed_version
 from distboost.executors.ray.boosters import BoosterActors
 from distboost.executors.ray.connection import connected
 from distboost.executors.ray.handles import BATCH, TICK_SECONDS, RunContext, close_all
-from distboost.executors.ray.nodes import await_free_nodes, check_store
+from distboost.executors.ray.nodes import await_free_nodes
 from distboost.executors.ray.slots import Node, WorkerSlot, plan_slots
 from distboost.executors.ray.workers import WorkerActors
 from distboost.executors.thread_pool import ThreadPool
@@ -26,22 +25,17 @@ MOST_TO_A_UNIT = 8
 
 
 class RayExecutor:
-    """Starts the actors on the cluster at `address`, and ends them in `close`. `size` is the job's, in bytes."""
+    """Starts the actors on the cluster at `address`, and ends them in `close`."""
 
     name = "ray"
 
-    def __init__(
-        self, learner: Learner, size: int, placement: Placement, address: str, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, learner: Learner, placement: Placement, address: str, say: Callable[[str], None]) -> None:
         with ExitStack() as stack:
             stack.enter_context(connected(address))
             nodes = await_free_nodes(placement.device, address, say)
             home = next(node for node in nodes if node.id == ray.get_runtime_context().get_node_id())
             slots = _slots(nodes, placement, address, say)
-            for node in (home, *(slot.node for slot in slots)):
-                check_store(node, size)
-            require_memory(size, "putting the data in the object store")
-            context = RunContext(address, ray.put(learner.job), size, installed_version(), say)
+            context = RunContext(address, ray.put(learner.job), installed_version(), say)
             learner.job = ray.get(context.job)  # frees the driver's own copy
 
             self._workers = WorkerActors(slots, placement, context)

@@ -40,8 +40,6 @@ class RunContext:
 
     address: str
     job: ray.ObjectRef
-    size: int
-    """The job's, in bytes."""
     version: str
     say: Callable[[str], None]
     failure: str | None = None

@@ -23,7 +23,7 @@ def living_nodes() -> list[Node]:
             cpus, gpus = (int(free.get(key, {}).get(kind, 0)) for kind in ("CPU", "GPU"))
             idle = (cpus, gpus) == (int(has.get("CPU", 0)), int(has.get("GPU", 0)))
             name = f"{node['NodeManagerAddress']} (node {key[:6]})"
-            nodes.append(Node(key, name, cpus, gpus, int(has.get("object_store_memory", 0)), idle))
+            nodes.append(Node(key, name, cpus, gpus, idle))
     return nodes
 
 
@@ -51,12 +51,3 @@ def await_free_nodes(device: str, address: str, say: Callable[[str], None]) -> l
             say(f"Waiting for a free {unit}")
             told = True
         time.sleep(0.1)
-
-
-def check_store(node: Node, size: int) -> None:
-    """Refuse a node whose object store cannot hold `size` bytes."""
-    if size > node.store:
-        raise DistboostError(
-            f"{node.name}: the data needs {size:,} bytes of its object store, but {node.store:,} are free; restart it "
-            "with a larger `ray start --object-store-memory`, which /dev/shm must hold"
-        )

@@ -15,8 +15,6 @@ class Node:
     cpus: int
     """Those that are free, as are the `gpus`."""
     gpus: int = 0
-    store: int = 0
-    """The bytes that its object store can hold."""
     idle: bool = True
 
     def units(self, device: str) -> int:

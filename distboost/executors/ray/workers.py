@@ -10,7 +10,7 @@ import numpy as np
 from distboost.boosting.protocols import History, SearchRequest
 from distboost.executors.ray.actors import Worker
 from distboost.executors.ray.handles import BATCH, TICK_SECONDS, ActorHandle, ActorLost, RunContext, await_calls
-from distboost.executors.ray.nodes import check_store, living_nodes
+from distboost.executors.ray.nodes import living_nodes
 from distboost.executors.ray.slots import WorkerSlot, plan_slots
 from distboost.types.errors import DistboostError
 from distboost.types.settings import Placement
@@ -54,7 +54,10 @@ class WorkerActors:
                 best_splits = self._collect(actor, answered)
                 if best_splits is not None:
                     shard_splits.append(best_splits)
-                    self._welcome(actor, len(history))
+                    actor.losses = 0
+                    if actor in self._newcomers:
+                        self._newcomers.remove(actor)
+                        self._context.say(f"The {actor.name} has caught up, and searches from round {len(history) + 1}")
                     del asked[actor]
                 elif actor not in self.actors or actor.method != "search":
                     waiting.append(asked.pop(actor))
@@ -96,12 +99,6 @@ class WorkerActors:
             self._context.say(f"Going on without {error}. Its shard goes to the other workers")
             return None
 
-    def _welcome(self, actor: ActorHandle, rounds: int) -> None:
-        actor.losses = 0
-        if actor in self._newcomers:
-            self._newcomers.remove(actor)
-            self._context.say(f"The {actor.name} has caught up, and searches from round {rounds + 1}")
-
     def _find_new_nodes(self) -> None:
         """Start workers on nodes that have joined."""
         self._context.check_head()
@@ -109,11 +106,6 @@ class WorkerActors:
         wanted = placement.workers and placement.workers - len(self.actors)
         nodes = [node for node in living_nodes() if node.id not in taken]
         for slot in plan_slots(nodes, wanted, placement.threads, placement.device):
-            try:
-                check_store(slot.node, self._context.size)
-                self.actors.append(self._open(slot))
-                self._context.say(f"A node has joined: starting {self.actors[-1].name}")
-            except DistboostError as error:
-                self._barred.add(slot.node.id)
-                self._context.say(f"Going on without {error}")
+            self.actors.append(self._open(slot))
+            self._context.say(f"A node has joined: starting {self.actors[-1].name}")
         self._nodes_checked = time.monotonic()

@@ -100,16 +100,11 @@ def _bin_weights(histograms: ndarray, b: Any) -> Any:
 
 @rawkernel()
 def find_lower_bounds(
-    features: ndarray,
-    histograms: ndarray,
-    totals: ndarray,
-    one_sided: bool,
-    lower_bounds: ndarray,
-    upper_bounds: ndarray,
+    features: ndarray, histograms: ndarray, totals: ndarray, one_sided: bool, lower: ndarray, upper: ndarray
 ) -> None:
-    """Fill int64 `lower_bounds` (boosters, features, 3) with a bound under the errors, and both sides' weights.
+    """Fill int64 `lower` (boosters, features, 3) with a bound under the errors, and both sides' weights.
 
-    No threshold inside a bin can do better than to get the whole bin right. uint64 `upper_bounds` (boosters,) is
+    No threshold inside a bin can do better than to get the whole bin right. uint64 `upper` (boosters,) is
     lowered to an error that is reached for sure: that at the best edge between bins, if all that rounding lost is
     wrong too.
     """
@@ -128,9 +123,9 @@ def find_lower_bounds(
     bound, edge = negatives + low, negatives + low_edge
     if not one_sided:
         bound, edge = min(bound, positives - high), min(edge, positives - high_edge)
-    lower_bounds[booster, k, 0], lower_bounds[booster, k, 1], lower_bounds[booster, k, 2] = bound, negatives, positives
+    lower[booster, k, 0], lower[booster, k, 1], lower[booster, k, 2] = bound, negatives, positives
     weight = np.int64(totals[booster, 0] + totals[booster, 1])
-    jit.atomic_min(upper_bounds, booster, np.uint64(weight - ((negatives + positives - edge) << COARSE_BITS)))
+    jit.atomic_min(upper, booster, np.uint64(weight - ((negatives + positives - edge) << COARSE_BITS)))
 
 
 @rawkernel()
@@ -140,8 +135,8 @@ def open_bins(
     histograms: ndarray,
     totals: ndarray,
     one_sided: bool,
-    lower_bounds: ndarray,
-    upper_bounds: ndarray,
+    lower: ndarray,
+    upper: ndarray,
     queue: ndarray,
     queued: ndarray,
 ) -> None:
@@ -149,13 +144,10 @@ def open_bins(
     k, booster, real = _column(features, totals)
     if not real:
         return
-    upper_bound = (np.int64(upper_bounds[booster]) + ERROR_STEP) >> COARSE_BITS
-    if lower_bounds[booster, k, 0] > upper_bound:
+    upper_bound = (np.int64(upper[booster]) + ERROR_STEP) >> COARSE_BITS
+    if lower[booster, k, 0] > upper_bound:
         return
-    upright, flipped = (
-        lower_bounds[booster, k, 1],
-        lower_bounds[booster, k, 2],
-    )  # the errors of a cut at the start of the bin
+    upright, flipped = (lower[booster, k, 1], lower[booster, k, 2])  # the errors of a cut at the start of the bin
     first = BINS
     last = -1
     for b in jit.range(BINS, unroll=32):

@@ -120,8 +120,8 @@ class DeviceSearch:
             self._features.host[:] = -1
             self._scales = cupy.empty((capacity, 4), np.int32)
             self._histograms = cupy.empty((self._passes, capacity // TRIO, 2, SHEET), np.uint32)
-            self._lower_bounds, self._found = cupy.zeros((2, self._boosters, capacity, 3), np.int64)
-            self._upper_bounds, self._keys = cupy.empty((2, self._boosters), np.uint64)
+            self._lower, self._found = cupy.zeros((2, self._boosters, capacity, 3), np.int64)
+            self._upper, self._keys = cupy.empty((2, self._boosters), np.uint64)
             self._queue, self._queued = cupy.empty((self._boosters * capacity, 4), np.int32), cupy.empty(1, np.int32)
             self._search_graph = self._record(self._launch_search)
         self._capacity = capacity
@@ -144,13 +144,13 @@ class DeviceSearch:
         matrix, features, scales, histograms = self._matrix, self._features.upload(), self._scales, self._histograms
         histograms.fill(0)
         self._queued.fill(0)
-        self._upper_bounds.fill(NO_KEY)
+        self._upper.fill(NO_KEY)
         self._keys.fill(NO_KEY)
         choose_scales[len(features), WARP](matrix, features, scales)
         grid = len(features) // GROUP, len(self._tiles), self._passes
         fill[grid, FILLERS](matrix, features, scales, self._tiles, self._coarse, histograms)
         sheets, queue = (len(features) // TRIO, self._passes), (self._queue, self._queued)
-        bounds = histograms, self._totals, self._one_sided, self._lower_bounds, self._upper_bounds
+        bounds = histograms, self._totals, self._one_sided, self._lower, self._upper
         find_lower_bounds[sheets, WARP](features, *bounds)
         open_bins[sheets, WARP](features, scales, *bounds, *queue)
         rows = matrix, self._owners, self._weights, self._totals

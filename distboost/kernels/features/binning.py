@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.vectors import BLOCK
+from distboost.kernels.compiler import kernel
+from distboost.kernels.vectors import BLOCK, convert, load, store
+
+FEW_EDGES = 48
+"""Up to so many edges are counted, which is quicker than a search."""
 
 
 @kernel
@@ -32,7 +35,7 @@ def rank_column(values: np.ndarray, order: np.ndarray, ranks: np.ndarray, edges:
     return rank, offset  # type: ignore[return-value]
 
 
-@inline
+@kernel
 def fill_bins(
     x: np.ndarray, binning: np.ndarray, edges: np.ndarray, rows: np.ndarray, start: int, stop: int, matrix: np.ndarray
 ) -> None:
@@ -40,12 +43,17 @@ def fill_bins(
 
     A value's bin is the number of its column's edges that lie below it, less the offset.
     """
+    values, low = np.empty(BLOCK), np.empty(BLOCK, np.int64)
     for first in range(start, stop, BLOCK):
         for entry in range(len(binning)):
-            own = binning[entry]
-            for i in range(first, min(first + BLOCK, len(rows))):
-                value, low, span = x[rows[i], own.column], own.start, own.count
-                while span:  # a binary search whose steps do not depend on the value
-                    half = (span + 1) >> 1
-                    low, span = low + half * (edges[np.uint64(low + half - 1)] < value), span - half
-                matrix[entry, i] = low - own.start - own.offset
+            own, span = binning[entry], binning[entry].count
+            for i in range(BLOCK):
+                values[i], low[i] = x[np.uint64(rows[min(first + i, len(rows) - 1)]), np.uint64(own.column)], own.start
+            while span and own.count > FEW_EDGES:  # a binary search, whose steps are the same for the whole block
+                half, span = (span + 1) >> 1, span >> 1
+                for i in range(BLOCK):
+                    low[i] += half * (edges[np.uint64(low[i] + half - 1)] < values[i])
+            bins = load(low, 0, BLOCK) - (own.start + own.offset)
+            for edge in range(own.start, own.start + span):
+                bins += convert(load(values, 0, BLOCK) > edges[edge], np.int64)
+            store(matrix, entry * matrix.shape[1] + first, convert(bins, matrix.dtype))

@@ -40,7 +40,7 @@ def _integrate_line(line: np.ndarray, start: int, width: int, matrix: np.ndarray
         store(matrix, above + (width + 1) * n, load(matrix, above, BLOCK) + running)
 
 
-@inline
+@kernel
 def fill_integrals(
     images: np.ndarray, gradients: int | None, rows: np.ndarray, start: int, stop: int, matrix: np.ndarray
 ) -> None:

@@ -157,9 +157,9 @@ def fill(
 
 @kernel
 def find_lower_bounds(
-    histograms: np.ndarray, wide: np.ndarray, width: tuple[int, ...], one_sided: bool, lower_bounds: np.ndarray
+    histograms: np.ndarray, wide: np.ndarray, width: tuple[int, ...], one_sided: bool, bounds: np.ndarray
 ) -> None:
-    """Fill int32 `lower_bounds` (features, fields * words) with a bound under each feature's errors, by booster.
+    """Fill int32 `bounds` (features, fields * words) with a bound under each feature's errors, by booster.
 
     No threshold inside a bin can do better than to get the whole bin right.
     """
@@ -178,11 +178,8 @@ def find_lower_bounds(
                     minimum(low, balance - (negative & wide[k, b])),
                     maximum(high, balance + (positive & wide[k, b])),
                 )
-                balance += positive - negative
-                negatives += negative
+                balance, negatives = balance + positive - negative, negatives + negative
             bound = negatives + low
             store(
-                lower_bounds,
-                (k * fields + field) * words,
-                bound if one_sided else minimum(bound, negatives + balance - high),
+                bounds, (k * fields + field) * words, bound if one_sided else minimum(bound, negatives + balance - high)
             )

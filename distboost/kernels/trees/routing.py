@@ -26,8 +26,8 @@ def padded_classes(classes: int) -> int:
     return -(-classes // CLASSES) * CLASSES
 
 
-@kernel
-def route(matrix: np.ndarray, tree: np.ndarray, start: int, stop: int, node_indices: np.ndarray) -> None:
+@inline
+def _route(matrix: np.ndarray, tree: np.ndarray, start: int, stop: int, node_indices: np.ndarray) -> None:
     """Fill int16 `node_indices[start:stop]` with each row's node, from 0, in the level below the last of `tree`."""
     for strip in range(start, stop, STRIP):
         end = min(strip + STRIP, stop)
@@ -39,6 +39,9 @@ def route(matrix: np.ndarray, tree: np.ndarray, start: int, stop: int, node_indi
                 child = convert(respond_to_node(matrix, at, shift, i) >= cut, np.int16) + (2 * k + 1 - len(tree))
                 current = load(node_indices, i, BLOCK)
                 store(node_indices, i, where(current == k - len(tree), child, current))
+
+
+route = kernel(_route.py_func)  # type: ignore[attr-defined]
 
 
 @inline
@@ -54,16 +57,13 @@ def add_leaf(scores: np.ndarray, row: int, leaves: np.ndarray, leaf: int) -> Non
 def add_trees(
     x: np.ndarray, parameters: Any, trees: np.ndarray, leaves: np.ndarray, matrix: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Add to `scores` the `leaves` (trees, leaves, classes) that the rows `x` reach, one `matrix` full at a time."""
-    width = matrix.shape[1]
-    rows, leaf_indices = np.empty(width, np.int64), np.empty(width, np.int16)
-    for first in range(0, len(x), width):
-        for j in range(width):
-            rows[j] = min(first + j, len(x) - 1)
-        fill_matrix(x, parameters, rows, 0, width, matrix)
+    """Add to `scores` the `leaves` (trees, leaves, classes) that `x` reaches, by a `matrix` of one block."""
+    rows, leaf_indices = np.arange(len(x)), np.empty(BLOCK, np.int16)
+    for first in range(0, len(x), BLOCK):
+        fill_matrix(x, parameters, rows[first:], 0, BLOCK, matrix)
         for t in range(len(trees)):
-            route(matrix, trees[t], 0, width, leaf_indices)
-            for j in range(min(width, len(x) - first)):
+            _route(matrix, trees[t], 0, BLOCK, leaf_indices)
+            for j in range(min(BLOCK, len(x) - first)):
                 add_leaf(scores, first + j, leaves, t * leaves.shape[1] + leaf_indices[j])
 
 

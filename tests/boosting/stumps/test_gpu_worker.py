@@ -75,7 +75,7 @@ CASES = {
 def test_every_best_split_is_the_cpus(case):
     make, options = CASES[case]
     settings = Settings(**{"rounds": 30, "filters": 100} | options)
-    learner = Trainer(make(), settings).learner
+    learner = Trainer(make(), settings, Placement()).learner
     cpu, gpu = (learner.job.worker(ThreadPool(4), device) for device in ("cpu", "cuda"))
 
     def search(request):
@@ -110,7 +110,7 @@ def brute_force(job, features, first):
 def random_job(entries):
     """Any six entries make a feature, and random entries give responses over all of int16."""
     rng = np.random.default_rng(0)
-    job = Trainer(blobs(128, classes=2), Settings()).learner.job
+    job = Trainer(blobs(128, classes=2), Settings(), Placement()).learner.job
     matrix = np.zeros((entries, len(job.weights)), np.int16)
     matrix[-50:] = rng.integers(-(2**15), 2**15, (50, len(job.weights)))
     nodes = np.zeros(40, NODE)
