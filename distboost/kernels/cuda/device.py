@@ -36,7 +36,7 @@ def require_gpu_memory(needed: int) -> None:
 
 @contextmanager
 def gpu_errors() -> Iterator[None]:
-    """Turn a failure of the card into one line: another process may take its memory at any time."""
+    """Turn a failure of the card into one line: it may be too old, or lose its memory to another process."""
     import cupy
 
     try:
@@ -45,6 +45,11 @@ def gpu_errors() -> Iterator[None]:
         raise DistboostError(f"--device cuda has too little GPU memory ({_gist(error)})") from error
     except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
         raise DistboostError(f"--device cuda: the GPU failed ({_gist(error)})") from error
+    except (cupy.cuda.compiler.CompileException, cupy.cuda.nvrtc.NVRTCError) as error:
+        raise DistboostError(
+            f"--device cuda cannot compile for this GPU, which may be too old for CUDA 13 ({_gist(error)}); "
+            "use --device cpu"
+        ) from error
 
 
 def _gist(error: Exception) -> str:

@@ -11,6 +11,7 @@ from samples import blobs, dataset_of
 
 import distboost
 from distboost import DistboostError, Placement
+from distboost.kernels.cuda.device import gpu_errors
 
 GPU = Placement(device="cuda")
 
@@ -32,6 +33,22 @@ def test_without_a_card(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     with pytest.raises(DistboostError, match=r"no NVIDIA GPU .*cudaErrorNoDevice: no CUDA-capable"):
         distboost.train(blobs(), placement=GPU)
+
+
+@pytest.mark.parametrize("name", ["CompileException", "NVRTCError"])
+def test_with_a_card_too_old_to_compile_for(name, monkeypatch):
+    modules = {
+        "memory": "OutOfMemoryError",
+        "runtime": "CUDARuntimeError",
+        "driver": "CUDADriverError",
+        "compiler": "CompileException",
+        "nvrtc": "NVRTCError",
+    }
+    errors = {error: type(error, (Exception,), {}) for error in modules.values()}
+    cuda = {module: SimpleNamespace(**{error: errors[error]}) for module, error in modules.items()}
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(**cuda)))
+    with pytest.raises(DistboostError, match=r"too old .*error: invalid value.*--device cpu$"), gpu_errors():
+        raise errors[name]("nvrtc: error:\ninvalid value for --gpu-architecture (-arch)\n")
 
 
 def test_command_ends_with_one_line(small_npz, tmp_path):
