@@ -34,8 +34,9 @@ def probe(address: str, seconds: float) -> str | None:
             with socket.create_connection((host.strip("[]"), int(port)), 2 * seconds) as line:
                 if os.environ.get("RAY_USE_TLS", "").lower() not in ("1", "true"):
                     line.sendall(GREETING)
-                    if line.recv(4, socket.MSG_WAITALL)[3:] != bytes([SETTINGS_FRAME]):
-                        raise OSError("something else does")
+                    with line.makefile("rb") as answer:  # Windows refuses MSG_WAITALL on a socket with a timeout
+                        if answer.read(4)[3:] != bytes([SETTINGS_FRAME]):
+                            raise OSError("something else does")
             outcome.append(None)
         except (OSError, UnicodeError) as error:
             outcome.append(f"no Ray cluster answers ({getattr(error, 'strerror', None) or error})")

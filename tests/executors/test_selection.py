@@ -3,6 +3,7 @@
 import socket
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from executors.processes import Process
@@ -66,6 +67,29 @@ def test_an_address_that_does_not_answer_is_an_error(serve, monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", serve(b"SSH-2.0"))
     with pytest.raises(DistboostError, match=r"RAY_ADDRESS .*no Ray cluster answers"):
         find(discover=True)
+
+
+def test_an_answer_may_come_a_byte_at_a_time_and_needs_no_flag_that_windows_refuses(serve, monkeypatch):
+    receive = socket.socket.recv_into
+    monkeypatch.setattr(socket.socket, "recv_into", lambda line, buffer: receive(line, buffer, 1))
+    monkeypatch.delattr(socket, "MSG_WAITALL")
+    assert find(address=(address := serve(SETTINGS))) == (address, [])
+
+
+@pytest.mark.parametrize(
+    ("process", "outcome"), [("raylet.exe", "joined"), ("raylet", "joined"), ("ray", "not a node")]
+)
+def test_a_node_is_known_by_its_raylet(process, outcome, monkeypatch):
+    from distboost.executors.ray import connection
+
+    def join(address):
+        raise DistboostError("joined")
+
+    monkeypatch.setattr("psutil.process_iter", lambda _: [SimpleNamespace(info={"name": process})])
+    monkeypatch.setattr(connection, "_join", join)
+    monkeypatch.setattr(connection, "_leave", lambda address: None)
+    with pytest.raises(DistboostError, match=outcome), connection.connected("head:1"):
+        pass
 
 
 def test_local_mode_does_not_import_ray(serve, small_npz, tmp_path):

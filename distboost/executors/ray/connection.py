@@ -32,7 +32,7 @@ def connected(address: str) -> Iterator[None]:
             raise DistboostError(f"{address}: this process is connected to {own}; call ray.shutdown() first")
         yield
         return
-    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
+    if not any(process.info["name"] in ("raylet", "raylet.exe") for process in psutil.process_iter(["name"])):
         raise DistboostError(
             f"{address}: this machine is not a node of the cluster; train on one that is, or join with "
             f"`ray start --address={address} --num-cpus=0`"
