@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -44,6 +45,7 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
     """All that the two estimators share. They differ in their parameters and in how they read X."""
 
     _schema_type: ClassVar[type]
+    _fitted_flat = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on the rows X and their labels y."""
@@ -100,8 +102,9 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the votes or, for images, each pixel's as (height, width)."""
-        return self._fitted().model.importances()
+        """Each column's share of the votes or, for images, each pixel's: as (height, width), unless X was flat."""
+        importances = self._fitted().model.importances()
+        return importances.ravel() if self._fitted_flat else importances
 
     @property
     def estimator_errors_(self) -> np.ndarray:
@@ -148,7 +151,8 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         if not (self.n_estimators is None or (isinstance(self.n_estimators, Integral) and int(self.n_estimators) > 0)):
             raise DistboostError(f"n_estimators must be a whole number above 0, not {self.n_estimators!r}")
         options = {field.name: getattr(self, field.name, None) for field in fields(Settings)}
-        return preset(getattr(self, "preset", "classic"), **options | {"rounds": self.n_estimators, "seed": seed})
+        options |= {"rounds": self.n_estimators, "seed": seed, "class_weight": None}  # that is in the rows' weights
+        return preset(getattr(self, "preset", "classic"), **options)
 
     def _placement(self) -> Placement:
         threads = None if self.address and self.n_jobs in (None, -1) else self._threads()
@@ -166,6 +170,8 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(x, y)
         check_limits("X", len(x), x.shape[1:])
         weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
+        if self.class_weight is not None:
+            weights = _with_class_weight(self.class_weight, y, np.ones(len(y)) if weights is None else weights)
         if weights is not None and not weights.all():
             x, y, weights = x[weights > 0], y[weights > 0], weights[weights > 0]
         classes, codes = np.unique(y, return_inverse=True)
@@ -193,6 +199,7 @@ class StumpBoostClassifier(BoostClassifier):
         self,
         n_estimators: int = Settings.rounds,
         *,
+        class_weight: str | dict[Any, float] | None = None,
         validation: float | None = None,
         patience: int | None = None,
         warm_start: bool = False,
@@ -244,6 +251,7 @@ class HaarBoostClassifier(BoostClassifier):
         sample: int | None = None,
         learning_rate: float | None = None,
         augment: int | None = None,
+        class_weight: str | dict[Any, float] | None = None,
         validation: float | None = None,
         patience: int | None = None,
         warm_start: bool = False,
@@ -256,8 +264,9 @@ class HaarBoostClassifier(BoostClassifier):
         self._keep(locals())
 
     def _read_training(self, X: Any) -> tuple[np.ndarray, Schema]:
-        x, shape = self._as_array(X), self.image_shape
-        if x.ndim == 2:
+        x, shape = self._as_array(X, reset=True), self.image_shape
+        self._fitted_flat = x.ndim == 2
+        if self._fitted_flat:
             if np.shape(shape) != (2,) or np.prod(shape or 0) != x.shape[1]:
                 raise DistboostError(f"X: flat rows of {x.shape[1]} pixels need their image_shape=(height, width)")
             x = x.reshape(len(x), *shape)
@@ -270,8 +279,9 @@ class HaarBoostClassifier(BoostClassifier):
     def _read(self, X: Any) -> np.ndarray:
         return to_pixels(self._as_array(X), self.classifier_.model.schema, "X")  # type: ignore[arg-type]
 
-    def _as_array(self, X: Any) -> np.ndarray:
-        return check_array(X, allow_nd=True, ensure_all_finite=False, estimator=self, input_name="X")
+    def _as_array(self, X: Any, reset: bool = False) -> np.ndarray:
+        """Check X and its column names. Without `ensure_2d`, an image's height is not taken for a count of columns."""
+        return validate_data(self, X, reset=reset, allow_nd=True, ensure_2d=False, ensure_all_finite=False)
 
     def _describe_input(self, schema: ImageSchema) -> None:
         self.image_shape, self.n_features_in_ = schema.shape, schema.shape[0] * schema.shape[1]
@@ -290,11 +300,21 @@ def _decisions(scores: np.ndarray) -> np.ndarray:
     return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
 
 
-def _checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
+def _with_class_weight(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Multiply each row's weight by that of its class. Rows of weight 0 do not count towards a class's size."""
+    present, product = weights > 0, weights.copy()
+    try:
+        product[present] *= compute_sample_weight(class_weight, y[present])
+    except ValueError as error:
+        raise DistboostError(f"class_weight: {error}") from error
+    return _checked_weights(product, len(y), "class_weight")
+
+
+def _checked_weights(sample_weight: Any, rows: int, name: str = "sample_weight") -> np.ndarray:
     weights = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
-    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
     if weights.shape != (rows,):
-        raise DistboostError(f"sample_weight: has the shape {weights.shape}, but X has {rows} rows")
+        raise DistboostError(f"{name}: has the shape {weights.shape}, but X has {rows} rows")
     if weights.min() < 0 or not weights.any():
-        raise DistboostError("sample_weight: no weight may be negative, and the weights may not all be zero")
+        raise DistboostError(f"{name}: no weight may be negative, and the weights may not all be zero")
     return weights
