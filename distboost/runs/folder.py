@@ -1,40 +1,63 @@
 """A run's folder: claiming it, and the files that a finished run leaves in it. docs/formats.md describes them."""
 
+import csv
+import io
 import json
 import math
+import os
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from distboost.data.sources import Source
 from distboost.data.spreadsheets import write_csv
+from distboost.runs.lock import LEASE, LOCK, acquire_lock
 from distboost.runs.training import Training
 from distboost.types.dataset import Schema
 from distboost.types.errors import DistboostError
 from distboost.types.files import write_text
 from distboost.types.settings import PRESETS, Settings, flag, preset
 
-LOCK = ".lock"
+RESUME_ADVICE = ", or --resume the run"
+TRIAL = ".trial-"
 
 
-def check_unused(folder: Path, advice: str = ", or --resume the run") -> None:
-    """Refuse a folder that holds anything but a lock."""
-    if folder.exists() and (not folder.is_dir() or any(path.name != LOCK for path in folder.iterdir())):
+def check_new(out: Path | None, under: Path | None, advice: str = RESUME_ADVICE) -> None:
+    """Refuse an `out` that is in use or cannot be made; or without one, the folder that runs go `under`."""
+    if not (folder := out or under):
+        return
+    whole = folder.absolute()
+    nearest = next(path for path in (whole, *whole.parents) if os.path.lexists(path))
+    try:
+        if out:
+            check_unused(out, advice)
+        with TemporaryDirectory(prefix=TRIAL, dir=nearest) as trial:  # so that the trial leaves nothing behind
+            names = [name for name in whole.relative_to(nearest).parts if name != ".."]
+            Path(trial, *names).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DistboostError(f"{folder}: cannot be made or written: {error.strerror}; choose another --out") from error
+
+
+def check_unused(folder: Path, advice: str = RESUME_ADVICE) -> None:
+    """Refuse a folder that holds anything but locks."""
+    if folder.exists() and (
+        not folder.is_dir() or any(not path.name.startswith((LOCK, LEASE, TRIAL)) for path in folder.iterdir())
+    ):
         raise DistboostError(f"{folder}: already exists and is not empty; choose another --out{advice}")
 
 
 def remove_if_unused(folder: Path) -> None:
     """Leave no trace of a run that ended before its first checkpoint."""
     with suppress(OSError):
-        if [path.name for path in folder.iterdir()] == [LOCK]:
-            (folder / LOCK).unlink()
+        if {path.name for path in folder.iterdir()} <= {LOCK, LEASE}:
+            for name in LOCK, LEASE:
+                (folder / name).unlink(missing_ok=True)
             folder.rmdir()
 
 
@@ -52,14 +75,10 @@ def new_folder(parent: Path) -> Path:
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keep other trainers out. The system frees the lock when its holder dies, however it dies."""
+def claimed(folder: Path, say: Callable[[str], None] = lambda text: None) -> Iterator[None]:
+    """Make the folder if need be, and keep other trainers out of it."""
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK).acquire(blocking=False)
-    except Timeout as error:
-        raise DistboostError(f"{folder}: another trainer is using this folder") from error
-    with lock:
+    with acquire_lock(folder, say):
         for draft in folder.glob(".*.draft"):  # left by a trainer that was killed while writing
             draft.unlink()
         yield
@@ -68,9 +87,11 @@ def claimed(folder: Path) -> Iterator[None]:
 def spelled(name: str, value: Any) -> list[str]:
     """Spell an option and its value as the command line takes them."""
     if isinstance(value, tuple):
-        value = {"cell_size": ":", "size": "x"}.get(name, ",").join(map(str, value))
+        line = io.StringIO()
+        csv.writer(line, delimiter={"cell_size": ":", "size": "x"}.get(name, ",")).writerow(value)
+        value = line.getvalue().removesuffix("\r\n")
     if isinstance(value, bool):
-        return [flag(name)]
+        return [flag(name if value else f"no_{name}")]
     return [f"{flag(name)}={value}"] if str(value).startswith("-") else [flag(name), str(value)]
 
 
