@@ -19,6 +19,7 @@ from distboost.reporting.summary import write_report
 from distboost.runs import folder as run_folder
 from distboost.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from distboost.runs.display import Display
+from distboost.runs.judging import judge
 from distboost.runs.metrics import run_metrics
 from distboost.runs.trainer import Data, Trainer
 from distboost.types.errors import DistboostError
@@ -49,8 +50,7 @@ def train(
 ) -> Run:
     """Train a model. The run's files go into the new folder `out`, or a new one `under` another; else nowhere."""
     settings, folder = settings or Settings(), None if out is None else Path(out)
-    if folder:
-        run_folder.check_unused(folder)
+    run_folder.check_new(folder, None if under is None else Path(under))
     _check_time_limit(time_limit)
     trainer = Trainer(data, settings, placement or Placement(), display)
     start = Checkpoint(trainer.source and _absolute(trainer.source), fingerprint(trainer.dataset), settings, [])
@@ -58,7 +58,7 @@ def train(
     folder = folder or (None if under is None else run_folder.new_folder(Path(under)))
     with ExitStack() as stack:
         if folder:
-            stack.enter_context(run_folder.claimed(folder))
+            stack.enter_context(run_folder.claimed(folder, trainer.display.say))
             run_folder.check_unused(folder)
             if is_new:
                 stack.callback(run_folder.remove_if_unused, folder)
@@ -78,7 +78,7 @@ def resume(
     folder = Path(folder)
     _check_time_limit(time_limit)
     read_checkpoint(folder)
-    with run_folder.claimed(folder):
+    with run_folder.claimed(folder, (display or Display()).say):
         saved = read_checkpoint(folder)
         settings = saved.settings if rounds is None else replace(saved.settings, rounds=rounds)
         if settings.rounds < len(saved.history):
@@ -128,18 +128,18 @@ def _run(trainer: Trainer, start: Checkpoint, folder: Path | None, time_limit: f
 def _finish(trainer: Trainer, seconds: float, folder: Path | None) -> Run:
     """Score the model, say why it ended early if it did, and write the run's files."""
     training, (classifier, train_error) = trainer.training, trainer.finish()
-    rounds, scores = classifier.model.rounds, classifier.score_rows(trainer.dataset.test.x, trainer.threads)
+    rounds, test = classifier.model.rounds, judge(classifier, trainer.dataset.test, trainer.threads)
     if training.stopped_early:
         trainer.display.say(f"The validation error was least after round {rounds}, so the model ends there.")
     elif rounds < training.settings.rounds:
         reason = "no booster can add more" if training.learner.finished(training.history[-1]) else "time is up"
         trainer.display.say(f"Ended after round {rounds}: {reason}.")
-    metrics = run_metrics(trainer, classifier, scores, train_error=train_error, train_seconds=seconds)
+    metrics = run_metrics(trainer, classifier, test, train_error=train_error, train_seconds=seconds)
     if folder:
         classifier.save(folder / "model.json")
         run_folder.write_history(training, rounds, trainer.dataset.schema, folder)
         run_folder.write_metrics(metrics, folder)
-        write_report(folder, gather(trainer, classifier, scores))
+        write_report(folder, gather(trainer, classifier, test))
     return Run(classifier, metrics, folder)
 
 

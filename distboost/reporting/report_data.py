@@ -2,6 +2,8 @@
 
 import base64
 import math
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -11,11 +13,11 @@ from distboost.features.haar import HaarFeatures
 from distboost.model.model import Model
 from distboost.model.predictor import Classifier
 from distboost.model.stumps import boosted_classes
-from distboost.runs.metrics import compare
+from distboost.runs.judging import Judgement, judge
 from distboost.runs.trainer import Trainer
 from distboost.types.dataset import ImageSchema, Split
 
-FORMAT = 1
+FORMAT = 2
 STRONGEST = 5
 MISTAKES = 24
 THUMBNAIL = 96
@@ -25,30 +27,28 @@ SHORT_RUN = 100
 CURVE_POINTS = 500
 
 
-def gather(trainer: Trainer, classifier: Classifier, scores: np.ndarray) -> dict[str, Any]:
-    """Gather the data of `report.json`. `scores` are those of the test rows; without any, training rows stand in."""
+def gather(trainer: Trainer, classifier: Classifier, test: Judgement) -> dict[str, Any]:
+    """Gather the data of `report.json`. Where there are no `test` rows, some training rows stand in."""
     dataset, model = trainer.dataset, classifier.model
-    judged, numbers = dataset.test, np.arange(len(dataset.test))
-    if not len(judged):
-        numbers = _some(trainer.rows, STAND_IN_ROWS)
-        judged = dataset.train.take(numbers)
-        scores = classifier.score_rows(judged.x, trainer.threads)
+    part, rows, judgement = dataset.test, np.arange(len(dataset.test)), test
+    if not len(part):
+        part, rows = dataset.train, _some(trainer.rows, STAND_IN_ROWS)
+        judgement = judge(classifier, part.take(rows), trainer.threads)
+    mistakes = _mistakes(judgement, part, rows)
     report_data = {
         "format": FORMAT,
+        "data": trainer.source and str(Path(*Path(trainer.source.data).parts[-2:])),  # "train" alone would say little
         "classes": [str(label) for label in model.classes],
         "shape": dataset.train.x.shape[1:],
         "train_rows": len(trainer.rows),
-        "confusion": compare(scores, judged).confusion,
+        "confusion": judgement.confusion.counts.tolist(),
+        "log_loss": judgement.log_loss,
+        "ranking": judgement.ranking and asdict(judgement.ranking),
         "curves": _curves(trainer, model),
+        "mistakes": mistakes,
     }
-    wrong = np.flatnonzero(scores.argmax(1) != judged.y)
-    probabilities = classifier.probabilities(scores[wrong])
-    surest = np.argsort(-probabilities.max(1), kind="stable")[:MISTAKES]
-    report_data["mistakes"] = mistakes = [
-        {"row": int(numbers[row]), "true": int(judged.y[row]), "predicted": int(p.argmax()), "probability": p.max()}
-        for row, p in zip(wrong[surest], probabilities[surest], strict=True)
-    ]
-    shown = judged.x[wrong[surest]]
+    shown = part.x[[mistake["row"] for mistake in mistakes]]
+    contents: list[Any]
     if isinstance(model.schema, ImageSchema):
         report_data["means"] = _mean_images(dataset.train, len(model.classes))
         report_data["filters"] = [_filters(model, label) for label in range(len(model.classes))]
@@ -57,10 +57,28 @@ def gather(trainer: Trainer, classifier: Classifier, scores: np.ndarray) -> dict
         leading = _strongest(model.importances())
         report_data["leading"] = [model.features.describe(column) for column in leading]
         report_data["columns"] = [_columns(model, label) for label in boosted_classes(len(model.classes))]
-        contents = shown[:, leading].tolist()
+        contents = [[None if math.isnan(value) else value for value in row] for row in shown[:, leading].tolist()]
     for mistake, content in zip(mistakes, contents, strict=True):
         mistake["content"] = content
     return report_data
+
+
+def _mistakes(judgement: Judgement, part: Split, rows: np.ndarray) -> list[dict[str, Any]]:
+    """List the most confident mistakes in a `judgement` of some `rows` of `part`."""
+    wrong = np.flatnonzero(judgement.predicted != part.y[rows])
+    surest = wrong[np.argsort(-judgement.confidence[wrong], kind="stable")[:MISTAKES]]
+    origins: Any = getattr(part, "origins", None)
+    numbered = origins is not None and np.issubdtype(origins.dtype, np.integer)
+    return [
+        {
+            "row": int(row),
+            "origin": int(origins[row]) if numbered else None,
+            "true": int(part.y[row]),
+            "predicted": int(judgement.predicted[k]),
+            "probability": float(judgement.confidence[k]),
+        }
+        for k, row in zip(surest, rows[surest], strict=True)
+    ]
 
 
 def _some(rows: np.ndarray, most: int) -> np.ndarray:
@@ -94,7 +112,8 @@ def _staged_errors(model: Model, rows: Split) -> list[tuple[int, float]]:
 
 
 def _thumbnail(image: np.ndarray) -> str:
-    step = -(-max(image.shape) // THUMBNAIL)
+    """Encode a grey (h, w) or colour (h, w, 3) image as a small PNG file, in base64."""
+    step = -(-max(image.shape[:2]) // THUMBNAIL)
     return base64.b64encode(png_bytes(image[::step, ::step].round().astype(np.uint8))).decode()
 
 
@@ -111,12 +130,14 @@ def _filters(model: Model, label: int) -> list[tuple[tuple[int, ...], float]]:
 
 
 def _columns(model: Model, label: int) -> list[dict[str, Any]]:
-    """Give a class's strongest columns, each with its share of the votes and the heaviest of its splits."""
+    """Give a class's strongest columns, each with its share of the votes and the threshold that has most of that."""
     columns, thresholds, amounts = model.influences(label)
     shares, entries = model.features.spread(columns, np.abs(amounts)), []
     for column in _strongest(shares):
-        heaviest = np.where(columns == column, np.abs(amounts), 0).argmax()
-        split = {"threshold": float(thresholds[heaviest]), "above": bool(amounts[heaviest] > 0)}
+        distinct, which = np.unique(thresholds[columns == column], return_inverse=True)
+        totals = np.bincount(which, amounts[columns == column])
+        heaviest = np.abs(totals).argmax()
+        split = {"threshold": float(distinct[heaviest]), "above": bool(totals[heaviest] > 0)}
         entries.append({"name": model.features.describe(column), "share": shares[column]} | split)
     return entries
 

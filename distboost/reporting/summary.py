@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 from jinja2 import UndefinedError
 
-from distboost.reporting.pages import chart, render
+from distboost.reporting.charts import Chart, error_chart, share_chart
+from distboost.reporting.pages import render
 from distboost.reporting.report_data import FORMAT
+from distboost.runs import metrics as run_metrics
+from distboost.runs.confusion import Confusion
 from distboost.types.errors import DistboostError
 from distboost.types.files import write_text
 from distboost.types.filters import CELLS, KINDS
 
 MOST_MIXED_UP = 12
+ADDED_IN_FORMAT_2 = {"data": None, "log_loss": None, "ranking": None}
 
 
 def write_report(folder: Path, report_data: dict[str, Any] | None = None) -> Path:
@@ -22,9 +26,14 @@ def write_report(folder: Path, report_data: dict[str, Any] | None = None) -> Pat
         write_text(folder / "report.json", json.dumps(report_data, allow_nan=False, separators=(",", ":")) + "\n")
     metrics, report_data = _read(folder / "metrics.json"), _read(folder / "report.json")
     try:
-        if report_data["format"] > FORMAT:
-            raise DistboostError(f"{folder / 'report.json'}: is from a newer distboost; upgrade to read it")
-        page = render("summary.html", run=metrics, **report_data, **_figures(metrics, report_data), cells=_cells)
+        if report_data["format"] > FORMAT or metrics["format"] > run_metrics.FORMAT:
+            raise DistboostError(f"{folder}: is from a newer distboost; upgrade to read it")
+        values = ADDED_IN_FORMAT_2 | report_data
+        confusion = values["confusion"] = Confusion(np.array(report_data["confusion"]))
+        values["mixed_up"] = confusion.commonest_mistakes(MOST_MIXED_UP)
+        values["error_chart"] = _error_chart(metrics, report_data["curves"])
+        values["ranking_charts"] = values["ranking"] and _ranking_charts(values["ranking"], confusion)
+        page = render("summary.html", run=metrics, cells=_cells, **values)
     except DistboostError:
         raise
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, UndefinedError) as error:
@@ -43,27 +52,35 @@ def _read(path: Path) -> dict[str, Any]:
         raise DistboostError(f"{path}: is damaged: {error}") from error
 
 
-def _figures(metrics: dict[str, Any], report_data: dict[str, Any]) -> dict[str, Any]:
-    confusion = np.array(report_data["confusion"])
-    right, true, predicted = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
-    mistakes = confusion - np.diag(right)
-    pairs = [(int(mistakes[t, p]), t, p) for t, p in np.argwhere(mistakes).tolist()]
-    curves = {name: list(curve) for name, curve in report_data["curves"].items()}
+def _error_chart(metrics: dict[str, Any], curves: dict[str, list[list[float]]]) -> Chart | None:
+    """Lay out the errors against rounds, if any were noted."""
+    curves = dict(curves)
     for name in ("test", "validation"):  # the last round need not be one at which the error was checked
         if (error := metrics[f"{name}_error"]) is not None:
             curves[name] = [p for p in curves[name] if p[0] < metrics["rounds"]] + [[metrics["rounds"], error]]
     # The first few rounds of a long run would flatten all that follows.
     later = [error for curve in curves.values() for number, error in curve if number > metrics["rounds"] // 40]
-    return {
-        "rows": int(true.sum()),
-        "wrong": int(mistakes.sum()),
-        "support": true.tolist(),
-        "precision": [r / n if n else None for r, n in zip(right, predicted, strict=True)],
-        "recall": [r / n if n else None for r, n in zip(right, true, strict=True)],
-        "worst": max(int(mistakes.max()), 1),
-        "mixed_up": sorted(pairs, key=lambda pair: -pair[0])[:MOST_MIXED_UP],
-        "chart": chart(curves, max(later, default=None)) if any(curves.values()) else None,
-    }
+    return error_chart(curves, max(later, default=None)) if any(curves.values()) else None
+
+
+def _ranking_charts(ranking: dict[str, Any], confusion: Confusion) -> tuple[Chart, Chart]:
+    """Lay out the ROC and the precision-recall curve, each with chance and the point of the model's own predictions."""
+    positive, roc, steps = ranking["positive"], [(0.0, 0.0)], []
+    for false_rate, recall, precision in ranking["points"]:
+        steps += [(roc[-1][1], precision), (recall, precision)]  # so that the area is the average precision
+        roc.append((false_rate, recall))
+    own_recall, own_precision = confusion.recall[positive], confusion.precision[positive]
+    own_false_rate = confusion.counts[1 - positive, positive] / confusion.support[1 - positive]
+    prevalence = confusion.support[positive] / confusion.rows
+
+    def named(*curves: Any) -> dict[str, Any]:
+        return dict(zip(("all thresholds", "as predicted", "chance"), curves, strict=True))
+
+    own_point = [] if own_precision is None else [(own_recall, own_precision)]
+    return (
+        share_chart("false positive rate", "recall", named(roc, [(own_false_rate, own_recall)], [(0, 0), (1, 1)])),
+        share_chart("recall", "precision", named(steps, own_point, [(0, prevalence), (1, prevalence)])),
+    )
 
 
 def _cells(fields: list[int], share: float) -> list[tuple[int, int, int, int, bool]]:

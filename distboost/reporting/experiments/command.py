@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from distboost.reporting.charts import error_chart
 from distboost.reporting.experiments.frames import window, write_frames
 from distboost.reporting.experiments.trials import Trial, run_trials
-from distboost.reporting.pages import chart, render
+from distboost.reporting.pages import render
 from distboost.runs import folder as run_folder
 from distboost.runs.display import Display
 from distboost.types.errors import DistboostError
@@ -25,8 +26,7 @@ def run_experiments(out: Path | None, under: Path, rounds: int, seed: int, digit
     if not 1 <= rounds <= MOST_ROUNDS:
         raise DistboostError(f"--rounds must be from 1 to {MOST_ROUNDS:,}, as each round is drawn, not {rounds}")
     Settings(seed=seed)  # refuses a seed that `train` would
-    if out:
-        run_folder.check_unused(out, advice="")
+    run_folder.check_new(out, under, advice="")
     with display.working("Training (a first run compiles its kernels)"):
         trials = list(run_trials(rounds, seed, digit))
     for trial in trials:
@@ -39,11 +39,11 @@ def run_experiments(out: Path | None, under: Path, rounds: int, seed: int, digit
 
     folder = out or run_folder.new_folder(under)
     planes = [(trial, trial.points) for trial in trials if trial.points is not None]
-    with run_folder.claimed(folder), display.working("Drawing") as progress:
+    with run_folder.claimed(folder, display.say), display.working("Drawing") as progress:
         run_folder.check_unused(folder, advice="")
         figures = {trial.key: {"train_error": trial.train_error, "test_error": trial.test_error} for trial in trials}
         write_text(folder / "experiments.json", json.dumps(figures) + "\n")
-        plot = chart({trial.title: list(enumerate(trial.test_error, 1)) for trial in trials})
+        plot = error_chart({trial.title: list(enumerate(trial.test_error, 1)) for trial in trials})
         write_text(folder / "test_error.svg", render("chart.svg", chart=plot))
         command = f"distboost experiments --rounds {rounds} --seed {seed} --digit {digit}"
         shown = {"trials": trials, "planes": {trial.key: _plane(trial, points) for trial, points in planes}}
