@@ -1,22 +1,25 @@
 """What each command does with its options. Each imports only what it needs."""
 
 import json
+import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, fields
-from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
 import distboost
+from distboost.cli.streams import writing_results
 from distboost.cli.terminal import Terminal, percent
 from distboost.data.spreadsheets import write_csv
 from distboost.types.errors import DistboostError
 from distboost.types.files import check_not_input
-from distboost.types.settings import Placement, Settings, flag, preset, usable_cores
+from distboost.types.settings import Placement, Settings, flag, preset
 
 RUNS = Path("runs")
+READING = ("invert", "label", "drop", "header", "skip_bad")
+"""The options of `predict` that say how to read its inputs."""
 
 
 def _given(options: Namespace, kind: type) -> dict[str, Any]:
@@ -30,6 +33,7 @@ def train(options: Namespace) -> None:
     placement = Placement(**_given(options, Placement), discover=not options.local)
     with terminal.working("Starting"):
         from distboost import api
+        from distboost.cli.results import show_results
     shared = {"time_limit": options.time_limit, "display": terminal}
     if options.resume:
         run = api.resume(options.resume, placement, rounds=options.rounds, data=_resumed_source(options), **shared)
@@ -47,7 +51,7 @@ def train(options: Namespace) -> None:
         )
     terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
     if run.metrics["test_error"] is not None:
-        _show_test(terminal, run.metrics, run.classifier.model.classes)
+        show_results(terminal, run.metrics)
     terminal.say(f"Wrote model.json, metrics.json, history.csv and report.html to {run.folder}")
 
 
@@ -58,60 +62,60 @@ def _resumed_source(options: Namespace) -> Any:
 
     saved = read_checkpoint(options.resume)
     source, given = asdict(saved.source or distboost.Source()), _given(options, Settings)
-    own = source | asdict(saved.settings)
+    own, defaults = source | asdict(saved.settings), asdict(distboost.Source()) | asdict(Settings())
     base = asdict(preset(options.preset)) | {k: own[k] for k in ("seed", "validation")} if options.preset else {}
     wanted = asdict(Settings(**asdict(saved.settings) | base | given)) if options.preset else given
     for name, value in (wanted | _given(options, distboost.Source)).items():
         same = set(value) == set(own[name]) if name in ("kinds", "drop") else value == own[name]
         if not same and name not in ("rounds", "data", "test"):
-            culprit = flag(name if getattr(options, name) is not None else "preset")
-            had = " ".join(spelled(name, own[name])) if own[name] not in (None, False, ()) else f"no {flag(name)}"
+            culprit = "--preset" if getattr(options, name) is None else flag(name)
+            culprit = spelled(name, value)[0] if getattr(options, name) is False else culprit
+            unset = not own[name] and own[name] == defaults[name]
+            had = f"no {flag(name)}" if unset else " ".join(spelled(name, own[name]))
             raise DistboostError(f"{options.resume}: {culprit} would change the model; the run has {had}")
     return distboost.Source(**source | _given(options, distboost.Source)) if saved.source or options.data else None
-
-
-def _show_test(terminal: Terminal, result: dict[str, Any], classes: tuple[object, ...]) -> None:
-    rows = sum(map(sum, result["confusion"]))
-    terminal.say(
-        f"Total test error {percent(result['test_error'])} ({round(result['test_error'] * rows):,} of {rows:,})"
-    )
-    terminal.show_confusion(result["confusion"], classes)
 
 
 def evaluate(options: Namespace) -> None:
     """Run `distboost evaluate`."""
     aside = Terminal(stderr=True)
     with aside.working(f"Scoring {options.data}") as progress:
+        from distboost.cli.results import show_results
+
         classifier, source = distboost.load_model(options.model), distboost.Source(**_given(options, distboost.Source))
-        result = asdict(distboost.evaluate(classifier, source, invert=options.invert, progress=progress, say=aside.say))
-    if options.json:
-        print(json.dumps(result))
-    else:
-        _show_test(Terminal(), result, classifier.model.classes)
+        result = vars(distboost.evaluate(classifier, source, invert=options.invert, progress=progress, say=aside.say))
+    with writing_results():
+        if options.json:
+            print(json.dumps(result))
+        else:
+            show_results(Terminal(essential=True), result)
 
 
 def predict(options: Namespace) -> None:
     """Run `distboost predict`, a batch at a time."""
+    aside = Terminal(stderr=True)
     with ExitStack() as spinner:
-        progress = spinner.enter_context(Terminal(stderr=True).working("Predicting"))
+        progress = spinner.enter_context(aside.working("Predicting"))
+        from distboost.cli.prediction import PredictionRows
         from distboost.data.inputs import read_inputs
 
         if options.out:
             check_not_input(options.out, options.model, *options.inputs)
         classifier = distboost.load_model(options.model)
         schema, classes = classifier.model.schema, classifier.model.classes
+        predictions = PredictionRows(classifier, options.probabilities, options.threshold)
+        reading = {name: value for name in READING if (value := getattr(options, name)) is not None}
 
-        def predicted(names: list[str], x: Any) -> Iterable[tuple[object, ...]]:
-            scores = classifier.score_rows(x, usable_cores())
-            labels = [classes[c] for c in scores.argmax(1).tolist()]
-            return zip(names, labels, classifier.probabilities(scores).max(1).round(6).tolist(), strict=True)
+        def rows() -> Iterator[tuple[object, ...]]:
+            for names, x in read_inputs(options.inputs, schema, progress=progress, **reading):
+                if not options.out and sys.stdout.isatty():  # rows on the terminal are their own sign of progress
+                    spinner.close()
+                yield from predictions.of_batch(names, x)
 
-        reading = {"invert": options.invert, "label": options.label, "drop": options.drop or (), "progress": progress}
-        rows = chain.from_iterable(starmap(predicted, read_inputs(options.inputs, schema, **reading)))
-        first = next(rows)  # most bad input is refused before a line is written
-        if not options.out and Terminal().live:  # rows that go to the terminal are their own sign of progress
-            spinner.close()
-        write_csv(options.out, ["input", "label", "probability"], chain([first], rows), [*classes, *options.inputs])
+        with writing_results():
+            write_csv(options.out, predictions.header, rows(), [*classes, *options.inputs])
+    if options.threshold and options.threshold[0] is None:
+        aside.say(f"The threshold applied to the second class, {classes[1]}. --threshold CLASS=P chooses the class.")
 
 
 def prepare(options: Namespace) -> None:

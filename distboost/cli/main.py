@@ -1,21 +1,24 @@
 """The command line's grammar, and how its failures look. Imports nothing heavy, so that --help is instant."""
 
 import argparse
+import csv
 import io
-import os
-import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
 from distboost import __version__
+from distboost.cli.signals import run_interruptibly
+from distboost.cli.streams import Expendable, standard_streams
 from distboost.types.errors import DistboostError
 from distboost.types.settings import CHANNELS, DEVICES, PRESETS
 from distboost.types.text import printable
 
 DATA_HELP = "mnist (the default), a folder of IDX files or pictures, an .npz, a CSV or Parquet table, or a store"
+LABEL_HELP = "a table's label column: a name, first, last or a position from 1 (default: the model's own, or label)"
 MODEL_HELP = "a model.json, or a run's folder"
 
 
@@ -37,22 +40,38 @@ def _pair(separator: str, form: str) -> Callable[[str], tuple[int, int]]:
 
 
 def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(","))
+    """Read names with commas between. As in CSV, one in double quotes may hold a comma."""
+    return tuple(name.strip() for row in csv.reader(io.StringIO(text, None), skipinitialspace=True) for name in row)
 
 
-def _table_options(add: Any) -> None:
-    add("--label", metavar="COLUMN", help="a table's label column (default: the model's own, or else label)")
+def _threshold(text: str) -> tuple[str | None, float]:
+    """Read P or CLASS=P."""
+    name, equals, number = text.rpartition("=")
+    with suppress(ValueError):
+        if 0 <= float(number) <= 1:
+            return name if equals else None, float(number)
+    raise argparse.ArgumentTypeError(f"{text!r} is not P or CLASS=P, with a probability P from 0 to 1")
+
+
+def _reading_options(add: Any, labelled: bool = True) -> None:
+    """Add the options of every command that reads data."""
+    add("--label", metavar="COLUMN", help=LABEL_HELP)
     add("--drop", metavar="COLUMNS", type=_names, help="columns to leave out, such as an ID, with commas between")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a table's first row names its columns")
+    add("--skip-bad", action="store_true", default=None, help="leave out what cannot be read, and say so")
+    if labelled:
+        add("--class-names", metavar="NAMES", type=_names, help="names for numbered classes, in order: A,B,...")
 
 
 def _data_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("data").add_argument
     add("--test", metavar="DATA", help="the test data, where DATA has none")
     add("--holdout", metavar="FRACTION", type=float, help="the share held out where there is no test data (0.2)")
+    add("--group", metavar="COLUMN|PATTERN", help="a column, or a pattern in file names, whose groups are never split")
     add("--limit", metavar="N", type=int, help="take the first N training rows")
     add("--size", metavar="HxW", type=_pair("x", "HxW"), help="resize pictures, or read a table's columns as pixels")
     add("--seed", metavar="N", type=int, help="decides all that is random (0)")
-    _table_options(add)
+    _reading_options(add)
 
 
 def _train_options(train: argparse.ArgumentParser) -> None:
@@ -70,8 +89,9 @@ def _train_options(train: argparse.ArgumentParser) -> None:
     add("--filters", metavar="N", type=int, help="fresh filters for each round, or each level of a tree (1000)")
     add("--cell-size", metavar="MIN:MAX", type=_pair(":", "MIN:MAX"), help="the sides of a filter's cells (2:10)")
     add("--one-sided", action="store_true", default=None, help="never use a stump reversed")
+    add("--class-weight", choices=["balanced"], help="give every class the same total weight, however rare")
     add("--validation", metavar="FRACTION", type=float, help="keep this share of the training rows to stop early on")
-    add("--patience", metavar="N", type=int, help="stop after N rounds with no better validation error (200)")
+    add("--patience", metavar="N", type=int, help="stop after N rounds with no gain on the validation rows (200)")
 
     add = train.add_argument_group("trees").add_argument
     add("--depth", metavar="N", type=int, help="levels of each tree; 0 trains stumps")
@@ -110,15 +130,22 @@ def build_parser() -> Parser:
 
     add = command("evaluate", "score a model on DATA's test part", takes_model=True).add_argument
     add("data", metavar="DATA", nargs="?", default="mnist", help=DATA_HELP)
-    add("--json", action="store_true", help="print test_error and confusion as JSON")
+    add("--json", action="store_true", help="print the metrics as JSON")
     invert(add)
-    _table_options(add)
+    _reading_options(add)
 
     add = command("predict", "write input, label and probability as CSV", takes_model=True).add_argument
     add("inputs", metavar="INPUT", nargs="+", help="pictures, folders, arrays or tables")
     add("--out", metavar="FILE", type=Path, help="default: standard output")
+    add("--probabilities", action="store_true", help="add a column for every class's probability")
+    add(
+        "--threshold",
+        metavar="[CLASS=]P",
+        type=_threshold,
+        help="predict CLASS (of two, by default the second) just where its probability is at least P",
+    )
     invert(add)
-    _table_options(add)
+    _reading_options(add, labelled=False)
 
     add = command("explain", "draw the regions that voted for and against the winner", takes_model=True).add_argument
     add("image", metavar="IMAGE", help="a picture, or an array of one image")
@@ -143,27 +170,17 @@ def build_parser() -> Parser:
     return parser
 
 
+@standard_streams()
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status. A failure is one line on standard error."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # as on standard error, for what the locale cannot spell
     options = build_parser().parse_args(arguments)
-    stopped_by = signal.SIGINT
 
-    def interrupt(number: int, _: object) -> None:
-        nonlocal stopped_by
-        stopped_by = signal.Signals(number)
-        raise KeyboardInterrupt
-
-    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
+    def command() -> None:
         getattr(import_module("distboost.cli.commands"), options.command)(options)
-        sys.stdout.flush()
-        return 0
-    except KeyboardInterrupt:
-        return 128 + stopped_by
-    except BrokenPipeError:  # as under `| head`: nothing more can be said, not even at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    try:
+        return run_interruptibly(command)
+    except BrokenPipeError:  # as under `predict | head`, whose reader has all that it wants
         return 1
     except DistboostError as error:
         message = str(error)
@@ -171,8 +188,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError as error:
         message = f"out of memory: {error}"
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-    print(f"distboost: error: {printable(message)}", file=sys.stderr)
+    Expendable(sys.stderr).write(f"distboost: error: {printable(message)}\n")
     return 1

@@ -1,10 +1,11 @@
-"""The terminal: spinners, the live table and the confusion matrix, or plain lines where output is piped."""
+"""The terminal: spinners and the live table, or plain lines where output is piped."""
 
 import math
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.cells import cell_len, set_cell_size
@@ -14,6 +15,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from rich.table import Table
 from rich.text import Text
 
+from distboost.cli.streams import Expendable
 from distboost.runs.display import Display
 from distboost.types.text import printable
 
@@ -22,26 +24,40 @@ if TYPE_CHECKING:
 
 REDRAW_SECONDS = 0.25
 LINE_SECONDS = 2.0
-MOST_MIXED_UP = 10
+PIPED_WIDTH = 120
 CHOSEN_WIDTH, FIGURES_WIDTH = 26, 41
 """Cells of the live table: the least for a filter, and the most for the numbers and the gaps."""
 
 
-def percent(fraction: float) -> str:
-    """Format a fraction, or NaN as a dash."""
-    return "-" if math.isnan(fraction) else f"{fraction:.2%}"
+def percent(fraction: float | None) -> str:
+    """Format a fraction, or a dash for None and NaN."""
+    return "-" if fraction is None or math.isnan(fraction) else f"{fraction:.2%}"
 
 
 class Terminal(Display):
-    """The display of the command line. It is `live` where it can redraw."""
+    """The display of the command line. A failed write ends the command only if the output is `essential`.
 
-    def __init__(self, stderr: bool = False) -> None:
-        self._console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    Attributes:
+        live: whether it can redraw.
+        width: the cells that a table may take.
+    """
+
+    def __init__(self, stderr: bool = False, essential: bool = False) -> None:
+        stream = sys.stderr if stderr else sys.stdout
+        file: Any = stream if essential else Expendable(stream)
+        self._console = Console(file=file, markup=False, emoji=False, highlight=False)
         self.live = self._console.is_terminal and not self._console.is_dumb_terminal
+        if not self.live:
+            self._console.size = PIPED_WIDTH, self._console.height
+        self.width = self._console.width
         self._ascii = self._console.options.ascii_only
 
     def say(self, text: str) -> None:
         self._console.print(printable(text), soft_wrap=True)
+
+    def show(self, table: Table) -> None:
+        """Print a table whose cells are `fitted`."""
+        self._console.print(table)
 
     @contextmanager
     def working(self, what: str) -> Iterator[Callable[[int, int | None], None]]:
@@ -51,11 +67,11 @@ class Terminal(Display):
         spinner = SpinnerColumn("line" if self._ascii else "dots")
         columns = spinner, TextColumn("{task.description}", markup=False), BarColumn(10), TimeElapsedColumn()
         with Progress(*columns, console=self._console, transient=True, redirect_stdout=False) as progress:
-            task = progress.add_task(self._fitted(what, self._console.width - 22), total=None)
+            task = progress.add_task(self.fitted(what, self._console.width - 22), total=None)
             yield lambda done, total: progress.update(task, completed=done, total=total)
 
-    def _fitted(self, text: object, width: int) -> str:
-        """At most `width` cells. The middle goes, as long names poll to differ at one end or the other."""
+    def fitted(self, text: object, width: int) -> str:
+        """Make text printable in `width` cells. The middle goes, as long names tend to differ at an end."""
         text = printable(text).encode(self._console.encoding, "backslashreplace").decode(self._console.encoding)
         if cell_len(text) <= width:
             return text
@@ -95,41 +111,16 @@ class Terminal(Display):
         done, steps = len(training.records), training.records[-1].steps
         chosen, room = training.learner.describe(training.history[done - 1]), max(self._console.height - 6, 1)
         free = self._console.width - FIGURES_WIDTH
-        names = [self._fitted(name, max(free - CHOSEN_WIDTH, 7)) for name in training.learner.names]
+        names = [self.fitted(name, max(free - CHOSEN_WIDTH, 7)) for name in training.learner.names]
         free = max(free - max(7, *map(cell_len, names)), CHOSEN_WIDTH)
         for b in sorted(sorted(range(len(steps)), key=lambda b: -steps[b].train_error)[:room]):
             step = steps[b]
             error = "-" if math.isnan(step.error) else f"{step.error:.4f}"
             figures = error, f"{step.alpha:+.3f}", percent(step.train_error), percent(step.test_error)
-            table.add_row(names[b], str(done), self._fitted(chosen[b] or "-", free), *figures)
+            table.add_row(names[b], str(done), self.fitted(chosen[b] or "-", free), *figures)
         if len(steps) > room:
             table.caption = f"the {room} of {len(steps)} boosters with the most training errors"
         return table
-
-    def show_confusion(self, confusion: Sequence[Sequence[int]], classes: Sequence[object]) -> None:
-        """The matrix, with numbers for long names if need be; or else the pairs of classes that are mixed up most."""
-        names, room = [self._fitted(label, 10**4) for label in classes], self._console.width if self.live else 10**4
-        digits = [len(str(max(column))) for column in zip(*confusion, strict=True)]
-        numbers = [f"#{number}" for number in range(1, len(names) + 1)]
-        for heads in (names, numbers) if len(names) <= 100 else ():
-            left = room - sum(1 + max(cell_len(head), width) for head, width in zip(heads, digits, strict=True))
-            sides = names
-            if heads is numbers:
-                sides = [f"{n:>3} {self._fitted(name, max(left - 5, 8))}" for n, name in zip(heads, names, strict=True)]
-            if max(map(cell_len, sides)) < left:
-                table = Table("", box=None, pad_edge=False, padding=(0, 0, 0, 1), header_style="bold")
-                for head in heads:
-                    table.add_column(head, justify="right", no_wrap=True)
-                for true, row in enumerate(confusion):
-                    cells = (Text(str(n), "bold" if c == true else "" if n else "dim") for c, n in enumerate(row))
-                    table.add_row(sides[true], *cells)
-                self.say("Confusion matrix (a row for each true class, a column for each prediction):")
-                Console(width=room, markup=False, emoji=False, highlight=False).print(table)
-                return
-        pairs = sorted((-n, t, p) for t, row in enumerate(confusion) for p, n in enumerate(row) if n and t != p)
-        self.say("The confusion matrix is too wide for this window." + " The commonest mistakes:" * bool(pairs))
-        for n, true, predicted in pairs[:MOST_MIXED_UP]:
-            self.say(f"{-n:>7,}  {names[true]} taken for {names[predicted]}")
 
 
 def _every(seconds: float, at_once: bool = True) -> Callable[[], bool]:

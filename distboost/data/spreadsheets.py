@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from itertools import chain, islice
 from pathlib import Path
 
 from distboost.types.files import replacing
@@ -16,7 +17,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 def write_csv(
     path: Path | None, header: Sequence[str], rows: Iterable[Iterable[object]], names: Iterable[object]
 ) -> None:
-    """Write to `path`, or to standard output.
+    """Write to `path`, or to standard output. The file is opened before the first row is made, and written after.
 
     Text that a spreadsheet would run gets an apostrophe in front. Excel misreads UTF-8 without a byte order mark and
     many programs stumble on one, so a file gets it only if some of the users' `names` in it go beyond ASCII.
@@ -26,9 +27,10 @@ def write_csv(
     with replacing(path) if path else nullcontext() as file:
         encoding = "utf-8" if all(str(name).isascii() for name in names) else "utf-8-sig"
         text = io.TextIOWrapper(file, encoding, newline="") if file else sys.stdout
+        rest = iter(rows)
+        lines = chain([header, *islice(rest, 1)], rest)
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+        writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in line] for line in lines)
         text.flush()
         if isinstance(text, io.TextIOWrapper) and file:
             text.detach()

@@ -2,7 +2,6 @@ import csv
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -16,22 +15,6 @@ from distboost import Settings, Source, load_mnist, load_model, train
 from distboost.cli.main import main
 
 QUICK = "--rounds 12 --filters 20"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, code=0):
-        try:
-            assert main(shlex.split(line)) == code
-        except SystemExit as ended:
-            assert ended.code == code
-        out, err = capsys.readouterr()
-        assert not code or len(err.splitlines()) == 1
-        return err if code else out
-
-    return command
 
 
 def read(path):
@@ -56,9 +39,8 @@ def test_a_run_leaves_its_files_and_the_command_that_repeats_it(run, small_npz):
     assert metrics["test_error"] == np.mean(classifier.predict(data.test.x) != data.test.y) < 0.4
     assert np.sum(metrics["confusion"], axis=1).tolist() == np.bincount(data.test.y).tolist()
     assert float(history[-1]["test_error"]) == np.mean((classifier.scores(data.test.x)[:, 3] > 0) != (data.test.y == 3))
-    assert json.loads(run(f"evaluate a/model.json {small_npz} --json")) == {
-        k: metrics[k] for k in ("test_error", "confusion")
-    }
+    evaluated = json.loads(run(f"evaluate a/model.json {small_npz} --json"))
+    assert evaluated.items() <= metrics.items() and {"test_error", "confusion", "log_loss"} <= evaluated.keys()
     run(metrics["command"].removeprefix("distboost") + " --out b")
     assert Path("a/model.json").read_bytes() == Path("b/model.json").read_bytes()
 
@@ -147,13 +129,13 @@ def test_a_drawn_digit_needs_invert_and_is_then_read(run):
     assert [int(row["label"]) for row in rows_of("p.csv")] == load_model("a").predict(np.load("digits.npy")).tolist()
 
 
-@pytest.mark.parametrize(("arguments", "unwanted"), [("--help", "numpy"), ("{} --rounds 2", "ray")])
+@pytest.mark.parametrize(("arguments", "unwanted"), [("--help", {"numpy"}), ("{} --rounds 2", {"ray", "sklearn"})])
 def test_the_script_imports_only_what_it_needs(arguments, unwanted, small_npz, tmp_path):
     script = Path(__file__).parents[2] / "scripts/train_ova.py"
     command = [sys.executable, "-X", "importtime", script, *arguments.format(small_npz).split()]
     imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "distboost.cli.main" in modules and unwanted not in modules
+    assert "distboost.cli.main" in modules and not unwanted & modules
 
 
 def write_table(path, label="label"):
@@ -215,9 +197,9 @@ def test_long_class_names_fit_80_columns_and_stay_apart(run, monkeypatch):
         monkeypatch.setenv(name, value)
     lines = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", run(f"train d.npz {QUICK}")).splitlines()
     rows = [line for line in lines if "Golden" in line]
-    assert max(map(len, rows)) <= 80 and "Confusion matrix" in lines[-13]
-    assert len({row[:13] for row in rows if "%" in row}) == 10
-    assert lines[-2].startswith("#10 Golden retriever number 9") and len(lines[-2].split()) == 15
+    assert max(map(len, rows)) <= 80
+    assert len({row[:13] for row in rows if " at " in row}) == 10
+    assert [len(row.split()) for row in rows if row.startswith("#10 Golden retriever number 9")] == [15]
 
 
 @pytest.mark.parametrize("step", ["warm_up", "assemble"])
