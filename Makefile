@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test test-cluster lint
+.PHONY: install run test test-cluster test-browser lint
 
 install: .venv/installed
 
@@ -19,6 +19,9 @@ test: install
 
 test-cluster: install
 	$(BIN)/python -m pytest -m cluster $(ARGS)
+
+test-browser: install
+	$(BIN)/python -m pytest tests/browser/test_pages.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check
