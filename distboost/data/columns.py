@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from distboost.data.cells import Cells, cell_number
 from distboost.types.errors import DistboostError
 
 
@@ -24,3 +25,26 @@ def to_columns(array: np.ndarray, source: str, names: Sequence[str] | None = Non
         fault = "empty or NaN" if np.isnan(table[row, column]) else "infinity"
         raise DistboostError(f"{source}: row {first + row + 1}, column {name} is {fault}; it must be a finite number")
     return table
+
+
+def as_numbers(cells: Cells, names: Sequence[str] | None, source: str) -> np.ndarray:
+    """Read every cell as a finite number, or name one that is not."""
+    x = cells.numbers.astype(np.float64) if cells.text else cells.numbers
+
+    def refusal(row: int, column: int, fault: str) -> DistboostError:
+        name = column + 1 if names is None else repr(names[column])
+        return DistboostError(
+            f"{source}: row {cells.origins[row]}, column {name} {fault}; mend it, or --drop the column"
+        )
+
+    for column, text in cells.text.items():
+        numbers = [cell_number(value, cells.decimal) for value in text.values]
+        if None in numbers:
+            word = numbers.index(None)
+            fault = f"holds {str(text.values[word])[:40]!r}, not a plain number such as -1234{cells.decimal}5"
+            raise refusal(int((text.codes == word).argmax()), column, fault)
+        x[:, column] = np.array(numbers)[text.codes]
+    if x.dtype != np.uint8 and not np.isfinite(x).all():
+        row, column = np.argwhere(~np.isfinite(x))[0]
+        raise refusal(row, column, "is empty or NaN" if np.isnan(x[row, column]) else "is infinity")
+    return x

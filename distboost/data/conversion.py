@@ -16,11 +16,7 @@ PICTURE_BATCH = 256
 
 
 def fit(part: Part, size: tuple[int, int] | None) -> Schema:
-    """Find the schema that training data sets, but for its background."""
-    if part.files:
-        from distboost.data.readers.pictures import fit_pictures
-
-        return fit_pictures(part.files, size, part.name)
+    """Find the schema that a training array or table sets, but for its background."""
     if len(part.shape) == 1 and size is None:
         check_limits(part.name, part.rows or 0, part.shape)
         return TableSchema(part.shape[0], part.columns)
@@ -47,7 +43,8 @@ def converted(
         files = part.files if wanted is None else tuple(compress(part.files, wanted))
         step = picture_batch(schema)
         for start in range(0, len(files), step):
-            yield np.array([read_picture(file, schema) for file in files[start : start + step]])
+            names = files[start : start + step]
+            yield np.array([part.decoded.pop(f) if f in part.decoded else read_picture(f, schema) for f in names])
         return
     elif (own := _image_shape(part, schema.shape)) and not schema.resized:
         images.check_shape(own, schema, part.name)

@@ -1,7 +1,9 @@
 """The scale rule: how arrays of any type and colour become grey pixels in 0..255."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -11,6 +13,8 @@ from distboost.types.errors import DistboostError
 
 BATCH_BYTES = 1 << 22
 SLACK = 1e-3  # of white: what rounding in the user's own arithmetic may leave outside the range
+MARGIN, STRAYS = 0.25, 0.1  # floats are clipped unless a tenth of them lie a quarter of white outside the range
+HOT_SHARE = 0.01  # of the pixels that are not 0: so few, far above all others, must not set the scale
 LUMINANCE = np.array([19595, 38470, 7471]) / 65536  # Pillow's, so that an array and its picture file agree
 DARK, LIGHT = 96, 160  # a border's mean below the one is a dark background, and above the other a light one
 
@@ -22,8 +26,8 @@ def fit_schema(array: np.ndarray, source: str) -> ImageSchema:
     check_limits(source, len(array), shape)
     batches = in_batches(array)
     schema = ImageSchema(shape, 255.0 if array.dtype == np.uint8 else fit_white(batches, source))
-    borders = [border_means(scaled(batch, schema.white)) for batch in batches]
-    return replace(schema, background=shared_background(np.concatenate([[], *borders])))
+    backgrounds = np.sum([count_backgrounds(scaled(batch, schema.white)) for batch in batches], 0)
+    return replace(schema, background=shared_background(backgrounds))
 
 
 def to_pixels(array: np.ndarray, schema: ImageSchema, source: str) -> np.ndarray:
@@ -34,7 +38,7 @@ def to_pixels(array: np.ndarray, schema: ImageSchema, source: str) -> np.ndarray
     if array.ndim == 2 and array.shape[1] == schema.shape[0] * schema.shape[1]:
         array = array.reshape(-1, *schema.shape)
     check_shape(image_shape(array.shape[1:], source), schema, source)
-    check_scale(array, schema.white, source)
+    check_scale(array, schema.white, source, lenient=True)
     return np.concatenate([scaled(batch, schema.white) for batch in in_batches(array)])
 
 
@@ -69,29 +73,50 @@ def check_shape(shape: tuple[int, ...], schema: ImageSchema, source: str, advice
         )
 
 
-def fit_white(batches: Iterable[np.ndarray], source: str) -> float:
-    """The value that becomes 255: 1, 255, or the top of the least even bit depth that holds the data."""
+def fit_white(batches: Iterable[np.ndarray], source: str, files: Sequence[str] = ()) -> float:
+    """Find the value that becomes 255: 1, 255, or the top of the least even bit depth that holds the data.
+
+    `files` name the images, if they came from files.
+    """
     low, high, integers, fractions = 0.0, 0.0, True, False
+    above: Counter[float] = Counter()
+    first, peak = 0, ""
     for batch in batches:
         least, most = _extremes(batch, source)
-        low, high = min(low, least), max(high, most)
+        if most > high:
+            row, *place = (int(index) for index in np.unravel_index(batch.argmax(), batch.shape))
+            peak = f"the pixel at {place} of {files[first + row] if files else f'image {first + row}'}"
+        low, high, first = min(low, least), max(high, most), first + len(batch)
         integers = integers and batch.dtype.kind in "iu"
-        fractions = fractions or (most < 8 and _has_fractions(batch))
-    white = 1.0 if high <= 1 + SLACK and not integers else 255.0
-    while high > white * (1 + SLACK):
-        white = white * 4 + 3
+        fractions = fractions or _has_fractions(batch)
+        for level in (0, 1, 4, *_depths(most)):
+            above[level] += int(np.count_nonzero(batch > level * (1 + SLACK))) if most > level else 0
+    white = 1.0 if high <= 1 + SLACK and not integers else _depths(high)[-1]
     if low < -_slack(white) or (fractions and 1 + SLACK < high < 8):
         raise DistboostError(f"{source}: pixel values run from {low:g} to {high:g}; rescale them to 0..1 or 0..255")
+    for top, beyond in [(1, 4), *pairwise(_depths(high))] if fractions or white > 255 else ():
+        if 0 < above[top] == above[beyond] <= HOT_SHARE * above[0]:
+            raise DistboostError(
+                f"{source}: {peak} is {high:g}, but all except {above[top]:,} of the pixels lie in 0..{top:g}, and "
+                f"would be lost on its scale; mend those, or clip them to {top:g}"
+            )
     return white
 
 
-def check_scale(array: np.ndarray, white: float, source: str) -> None:
-    """Refuse values that the scale 0..`white` would clip, or flatten to nothing."""
+def check_scale(array: np.ndarray, white: float, source: str, lenient: bool = False) -> None:
+    """Refuse values that the scale 0..`white` would clip, or flatten to nothing.
+
+    If `lenient`, floats may stray as they do after a scaler that was fitted to other rows.
+    """
     low, high = _extremes(array, source)
     narrower = (array.dtype == np.uint8 and white > 255) or (
         white > 1 and high <= 1 + SLACK and (array.dtype == bool or _has_fractions(array))
     )
-    if low < -_slack(white) or high > white * (1 + SLACK) or (narrower and high > 0):
+    outside = low < -_slack(white) or high > white * (1 + SLACK)
+    if outside and lenient and array.dtype.kind == "f":
+        far = np.count_nonzero((array < -MARGIN * white) | (array > (1 + MARGIN) * white))
+        outside = bool(far > STRAYS * np.count_nonzero(array))
+    if outside or (narrower and high > 0):
         raise DistboostError(
             f"{source}: pixel values ({array.dtype}) run from {low:g} to {high:g}, but the training images' scale "
             f"is 0..{white:g}; rescale them to that"
@@ -117,16 +142,17 @@ def scaled(images: np.ndarray, white: float) -> np.ndarray:
     return np.ascontiguousarray(grey, np.uint8)
 
 
-def border_means(pixels: np.ndarray) -> np.ndarray:
-    """Give the mean of each image's outermost pixels."""
+def count_backgrounds(pixels: np.ndarray) -> np.ndarray:
+    """Count the images whose outermost pixels are dark, those in which they are light, and all."""
     edges = (pixels[:, 0], pixels[:, -1], pixels[:, 1:-1, 0], pixels[:, 1:-1, -1])
-    return np.concatenate(edges, axis=1).mean(1, dtype=np.float32)
+    borders = np.concatenate(edges, axis=1).mean(1, dtype=np.float32)
+    return np.array([np.count_nonzero(borders < DARK), np.count_nonzero(borders > LIGHT), len(pixels)])
 
 
-def shared_background(borders: np.ndarray) -> Literal["dark", "light"] | None:
-    """The background that nearly all images clearly have, provided that none has the opposite."""
-    dark, light = np.count_nonzero(borders < DARK), np.count_nonzero(borders > LIGHT)
-    if min(dark, light) or max(dark, light) <= 0.9 * len(borders):
+def shared_background(backgrounds: np.ndarray) -> Literal["dark", "light"] | None:
+    """Name the background that nearly all of the counted images have, provided that none has the opposite."""
+    dark, light, total = backgrounds
+    if min(dark, light) or max(dark, light) <= 0.9 * total:
         return None
     return "dark" if dark else "light"
 
@@ -136,14 +162,22 @@ def oriented(pixels: np.ndarray, schema: ImageSchema, invert: bool, source: str)
     if invert:
         pixels = 255 - pixels
     if schema.background:
-        borders = border_means(pixels)
-        opposite, other = (borders > LIGHT, "light") if schema.background == "dark" else (borders < DARK, "dark")
-        if 2 * np.count_nonzero(opposite) > len(pixels):
+        dark, light, total = count_backgrounds(pixels)
+        opposite, other = (light, "light") if schema.background == "dark" else (dark, "dark")
+        if 2 * opposite > total:
             raise DistboostError(
                 f"{source}: the background is {other}{' once inverted' if invert else ''}, but the training "
                 f"images' was {schema.background}; {'leave out' if invert else 'add'} --invert"
             )
     return pixels
+
+
+def _depths(high: float) -> list[float]:
+    """List the tops of the even bit depths, from 255 up to the first that holds `high`."""
+    tops = [255.0]
+    while high > tops[-1] * (1 + SLACK):
+        tops.append(tops[-1] * 4 + 3)
+    return tops
 
 
 def _slack(white: float) -> float:

@@ -1,6 +1,6 @@
 """What `predict` reads: pictures, folders, arrays and tables, a batch at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
@@ -10,8 +10,8 @@ import numpy as np
 from distboost.data.conversion import converted, picture_batch
 from distboost.data.images import oriented
 from distboost.data.readers.folders import picture_files
-from distboost.data.readers.formats import check_table_options, locate, open_test
-from distboost.data.readers.parts import Part, Progress, Request
+from distboost.data.readers.formats import check_options, locate, open_test
+from distboost.data.readers.parts import Part, Progress, Request, report_faults
 from distboost.data.sources import check_invert
 from distboost.types.dataset import ImageSchema, Schema
 from distboost.types.errors import DistboostError
@@ -26,16 +26,20 @@ def read_inputs(
     invert: bool = False,
     label: str | None = None,
     drop: Iterable[str] = (),
+    header: bool | None = None,
+    skip_bad: bool = False,
     progress: Progress | None = None,
+    say: Callable[[str], None] | None = None,
 ) -> Iterator[Batch]:
-    """(names, rows ready for the model), in input order and constant memory. Every header is checked at the call.
+    """Yield (names, rows ready for the model), in input order and constant memory.
 
+    Every header is checked at the call. The readers' notes, such as which pictures were left out, go to `say`.
     A picture is named by its path, an array's row as `path[0]` onwards and a table's as `path:1` onwards.
     """
     check_invert(invert, schema)
-    request = Request(label, tuple(drop), schema=schema, labelled=False)
+    request = Request(label, tuple(drop), header, schema=schema, labelled=False)
     located = [locate(str(path)) for path in paths]
-    check_table_options(label, request.drop, [kind for _, kind in located], located[0][0] if located else "input")
+    check_options(request, skip_bad, [kind for _, kind in located], located[0][0] if located else "input")
     inputs = [
         path if kind in ("picture", "folder") else _as_rows(open_test(path, kind, request), schema)
         for path, kind in located
@@ -45,23 +49,30 @@ def read_inputs(
 
     def batches() -> Iterator[Batch]:
         done = 0
-        for names, x in _batches(inputs, schema, invert):
-            yield names, x
+        faults: list[str] = []
+        for names, x in _batches(inputs, schema, invert, faults):
+            if skip_bad or not faults:  # otherwise the rest is read only to name all faults at once
+                yield names, x
             done += len(x)
             if progress:
                 progress(done, total)
+        notes = [note for item in inputs if isinstance(item, Part) for note in item.notes]
+        notes += report_faults(faults, skip_bad and done > 0)
+        for note in notes:
+            if say:
+                say(note)
 
     return batches()
 
 
-def _batches(inputs: list[Path | Part], schema: Schema, invert: bool) -> Iterator[Batch]:
-    # Neighbouring pictures share a batch; each array or table stands alone.
+def _batches(inputs: list[Path | Part], schema: Schema, invert: bool, faults: list[str]) -> Iterator[Batch]:
+    """Yield all batches. Neighbouring pictures share a batch; each array or table stands alone."""
     for part, group in groupby(inputs, lambda item: item if isinstance(item, Part) else None):
         if isinstance(part, Part):
             yield from _rows(part, schema, invert)
         elif isinstance(schema, ImageSchema):
             files = (file for path in group if isinstance(path, Path) for file in _files(path))
-            yield from _pictures(files, replace(schema, resized=True), invert)
+            yield from _pictures(files, replace(schema, resized=True), invert, faults)
 
 
 def _rows(part: Part, schema: Schema, invert: bool) -> Iterator[Batch]:
@@ -69,18 +80,25 @@ def _rows(part: Part, schema: Schema, invert: bool) -> Iterator[Batch]:
     first = 0
     for x in converted(part, schema):
         rows = range(first, first := first + len(x))
-        names = [f"{part.name}:{row + 1}" if part.columns else f"{part.name}[{row}]" for row in rows]
+        names = [f"{part.name}:{row + 1}" if part.cells else f"{part.name}[{row}]" for row in rows]
         yield names, oriented(x, schema, invert, part.name) if isinstance(schema, ImageSchema) else x
     if not first:
         raise DistboostError(f"{part.name}: has no rows")
 
 
-def _pictures(files: Iterator[str], schema: ImageSchema, invert: bool) -> Iterator[Batch]:
-    """Yield the batches of some picture files."""
+def _pictures(files: Iterator[str], schema: ImageSchema, invert: bool, faults: list[str]) -> Iterator[Batch]:
+    """Yield the batches of some picture files, and add those that cannot be read to `faults`."""
     from distboost.data.readers.pictures import read_picture
 
     while names := list(islice(files, picture_batch(schema))):
-        yield names, np.concatenate([oriented(read_picture(n, schema)[None], schema, invert, n) for n in names])
+        read = []
+        for name in names:
+            try:
+                read.append((name, read_picture(name, schema)[None]))
+            except DistboostError as error:
+                faults.append(str(error))
+        if read:
+            yield [name for name, _ in read], np.concatenate([oriented(x, schema, invert, name) for name, x in read])
 
 
 def _files(path: Path) -> Iterable[str]:

@@ -14,6 +14,8 @@ import numpy as np
 
 from distboost.data import cache
 from distboost.data.images import in_batches
+from distboost.data.options import Source
+from distboost.data.plan import plan_dataset
 from distboost.data.readers import store_format
 from distboost.data.readers.parts import Progress
 from distboost.data.readers.store_format import (
@@ -26,7 +28,6 @@ from distboost.data.readers.store_format import (
     integrals,
     is_store,
 )
-from distboost.data.sources import Source, plan_dataset
 from distboost.types.dataset import Dataset, ImageSchema
 from distboost.types.errors import DistboostError
 
@@ -34,10 +35,11 @@ _fingerprints: WeakKeyDictionary[Dataset, str] = WeakKeyDictionary()
 
 
 def fingerprint(dataset: Dataset) -> str:
-    """A hash of both parts' rows, labels and weights, the classes and the shape. Worked out once for each object."""
+    """Hash both parts' rows, labels, weights and groups, the classes and the shape, once for each object."""
     if dataset not in _fingerprints:
         splits = (dataset.train, dataset.test)
         rows = [_digest(split.x) for split in splits] + [_digest(s.weights) for s in splits if s.weights is not None]
+        rows += [f"groups {_digest(split.groups)}" for split in splits if split.groups is not None and len(split)]
         labels = [split.y for split in splits]
         _fingerprints[dataset] = content_hash(rows, labels, dataset.classes, dataset.train.x.shape[1:])
     return _fingerprints[dataset]

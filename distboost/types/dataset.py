@@ -14,6 +14,7 @@ MAX_SIDE = 1024
 MAX_CLASSES = 1000
 MAX_ROWS = 50_000_000
 MAX_COLUMNS = 1_000_000
+STRIDE = 1 << 20  # labels handled at a time, where NumPy would widen them all to 64 bits
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class ImageSchema:
     """Whether the training pictures were resized to `shape`."""
     label: str | None = None
     """As in `TableSchema`, for images that came as a table of pixels."""
+    class_names: tuple[tuple[Label, str], ...] = ()
+    """As in `TableSchema`."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class TableSchema:
     width: int
     columns: tuple[str, ...] | None = None
     label: str | None = None
-    """The column that held the training labels, if the user named one."""
+    """The column that held the training labels, if the user chose one: its name, or its position if it had none."""
+    class_names: tuple[tuple[Label, str], ...] = ()
+    """(the number in the data, the class's name), if the user named numbered classes."""
 
 
 Schema = ImageSchema | TableSchema
@@ -54,13 +59,18 @@ class Split:
     """int32 (n,): indices into the data set's classes."""
     weights: np.ndarray | None = None
     """Positive float64 (n,); None where all rows weigh the same."""
+    groups: np.ndarray | None = None
+    """int32 (n,): rows with the same number belong on one side of any split."""
+    origins: np.ndarray | None = None
+    """int64 (n,): for a table, each row's number in the user's file, as a spreadsheet counts."""
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray | slice) -> "Split":
         """Select some rows."""
-        return Split(self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows])
+        optional = (None if array is None else array[rows] for array in (self.weights, self.groups, self.origins))
+        return Split(self.x[rows], self.y[rows], *optional)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,14 +127,59 @@ def check_classes(source: str, count: int) -> None:
         raise DistboostError(f"{source}: {count:,} different labels are past the limit of {MAX_CLASSES:,} classes")
 
 
-def hold_out(y: np.ndarray, fraction: float, seed: int) -> np.ndarray:
-    """Mask `fraction` of each class's rows, drawn from `seed`. Every class keeps a row outside the mask."""
-    # RandomState's stream is frozen across NumPy versions, so a resumed run holds out the same rows.
-    shuffled = np.random.RandomState(seed).permutation(len(y))
-    order = shuffled[np.argsort(y[shuffled], kind="stable")]
-    counts = np.bincount(y)
-    quota = np.diff(np.rint(np.cumsum(counts) * fraction), prepend=0).clip(max=counts - 1)
-    rank = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
+def count_codes(codes: np.ndarray, length: int) -> np.ndarray:
+    """Count how often each of 0..length-1 occurs, in constant memory."""
+    counts = np.zeros(length, np.int64)
+    for start in range(0, len(codes), STRIDE):
+        counts += np.bincount(codes[start : start + STRIDE], minlength=length)
+    return counts
+
+
+def hold_out(y: np.ndarray, fraction: float, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
+    """Mask `fraction` of each class's rows, drawn from `seed`, or as near to that as whole `groups` come.
+
+    Every class keeps a row outside the mask.
+    """
     mask = np.zeros(len(y), bool)
-    mask[order] = rank < np.repeat(quota, counts)
+    if not fraction or not len(y):
+        return mask
+    random = np.random.RandomState(seed)  # its stream is frozen, so a resumed run holds out the same rows
+    counts = count_codes(y, int(y.max()) + 1)
+    if groups is not None:
+        return _hold_out_groups(y, counts, fraction, random, np.unique(groups, return_inverse=True)[1])
+    quota = np.diff(np.rint(np.cumsum(counts) * fraction), prepend=0).clip(max=counts - 1)
+    shuffled = np.arange(len(y), dtype=np.int32)
+    random.shuffle(shuffled)
+    for start in range(0, len(y), STRIDE):
+        if (quota <= 0).all():
+            break
+        rows = shuffled[start : start + STRIDE]
+        labels = y[rows]
+        seen = np.bincount(labels, minlength=len(counts))
+        rank = np.arange(len(rows)) - np.repeat(np.cumsum(seen) - seen, seen)
+        mask[rows[np.argsort(labels, kind="stable")]] = rank < np.repeat(quota, seen)
+        quota -= seen
     return mask
+
+
+def _hold_out_groups(
+    y: np.ndarray, counts: np.ndarray, fraction: float, random: np.random.RandomState, groups: np.ndarray
+) -> np.ndarray:
+    """Mask whole groups, numbered from 0. Each is drawn among the groups of the rarest class that it holds."""
+    sizes = np.bincount(groups)
+    rarity = np.argsort(np.argsort(counts, kind="stable"))
+    strata = np.full(len(sizes), len(counts))
+    np.minimum.at(strata, groups, rarity[y])
+    shuffled = random.permutation(len(sizes))
+    held, owed = np.zeros(len(sizes), bool), 0.0
+    for stratum in np.unique(strata):
+        members = shuffled[strata[shuffled] == stratum]
+        owed += fraction * sizes[members].sum()
+        taken = members[np.cumsum(sizes[members]) - sizes[members] / 2 <= owed]
+        held[taken] = True
+        owed -= sizes[taken].sum()
+    for lost in np.setdiff1d(y, y[~held[groups]]):
+        members = groups[y == lost]
+        if held[members].all():
+            held[members[sizes[members].argmin()]] = False
+    return held[groups]

@@ -62,3 +62,22 @@ def test_columns(refused):
     assert to_columns(np.array([[True, False]]), "X").tolist() == [[1.0, 0.0]]
     refused(lambda: to_columns(np.array([[1, 2], [3, np.inf]]), "X", ["a", "b"]), "row 2, column 'b' is infinity")
     refused(lambda: to_columns(np.array([[np.nan]]), "X"), "row 1, column 1", "NaN")
+
+
+@pytest.mark.parametrize(("scale", "dtype", "hot"), [(1 / 255, "f4", 999), (1 / 255, "f4", 9), (4, "u2", 65535)])
+def test_a_hot_pixel_does_not_set_the_scale(x, scale, dtype, hot, refused):
+    values = (x * float(scale)).astype(dtype)
+    values[7, 2, 3] = hot
+    refused(lambda: fit_schema(values, "X"), f"the pixel at [2, 3] of image 7 is {hot}")
+
+
+def test_a_long_tail_is_not_a_hot_pixel():
+    assert fit_schema(np.random.default_rng(0).lognormal(3, 1.8, (99, 9, 9)).astype("u2"), "X").white > 4095
+
+
+def test_what_a_scaler_leaves_outside_the_range_is_clipped(x, refused):
+    values, schema = x / 255, ImageSchema((6, 5), 1)
+    values[0, 1, 1:4] = -0.1, 1.02, 85
+    assert to_pixels(values, schema, "X")[0, 1, 1:4].tolist() == [0, 255, 255]
+    for other in (x * 1.0, x / 127.5 - 1, (x - x.mean()) / x.std()):
+        refused(lambda other=other: to_pixels(other, schema, "X"), "0..1")

@@ -63,9 +63,9 @@ def test_a_table_without_labels():
 
 def test_refusals(x, refused):
     np.save("a.npy", x)
-    np.savetxt("bare.csv", np.arange(60).reshape(2, 30) * 2, "%d", ",")
+    np.savetxt("bare.csv", np.arange(64).reshape(2, 32) * 2, "%d", ",")
     Path("empty").mkdir()
-    refused(lambda: read(["bare.csv"]), "needs a header")
+    refused(lambda: read(["bare.csv"]), "6x5 need 30 columns, not 32")
     refused(lambda: read(["empty"]), "no pictures")
     refused(lambda: read_inputs(["a.npy", "gone.png"], SCHEMA), "gone.png")
     refused(lambda: read(["a.npy"], ImageSchema((5, 6))), "6x5", "5x6")

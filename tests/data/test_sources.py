@@ -71,7 +71,7 @@ def test_limit_takes_the_first_rows_and_every_class(x, y, refused):
     [
         ({"y_train": np.arange(29)}, {}, ["30", "29 labels"]),
         ({"y_train": np.ones(30)}, {}, ["only one class"]),
-        ({"y_train": np.full(30, np.nan)}, {}, ["row 1", "NaN"]),
+        ({"y_train": np.full(30, np.nan)}, {}, ["no row has a label"]),
         ({"y_train": np.array([{}] * 30)}, {}, ["y_train", "pickled"]),
         ({"y_test": np.full(30, 7)}, {}, ["x_test", "labels 7"]),
         ({"x_test": np.zeros((30, 5, 6))}, {}, ["5x6", "6x5"]),
@@ -81,6 +81,11 @@ def test_limit_takes_the_first_rows_and_every_class(x, y, refused):
         ({}, {"holdout": 0.1}, ["--holdout"]),
         ({}, {"label": "kind"}, ["--label"]),
         ({}, {"drop": ("id",)}, ["--drop"]),
+        ({}, {"header": True}, ["--header"]),
+        ({}, {"group": "a"}, ["--group"]),
+        ({}, {"skip_bad": True}, ["--skip-bad"]),
+        ({}, {"class_names": ("a", "b")}, ["2 names", "3 classes"]),
+        ({}, {"class_names": ("a", "b", "a")}, ["must all differ"]),
         ({}, {"limit": 0}, ["--limit"]),
         ({}, {"test": "nowhere"}, ["nowhere", "no such file"]),
     ],
@@ -140,3 +145,19 @@ def test_data_that_cannot_fit_under_a_parent_cgroup_is_refused(tmp_path, monkeyp
     monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "own")
     np.savez_compressed("a.npz", x_train=np.zeros((200, 100, 100), "u1"), y_train=np.arange(200) % 2)
     refused(lambda: read("a.npz"), "a.npz", "2,000,000 bytes", "1,000,000 bytes are free")
+
+
+def test_an_array_may_lack_some_labels(x, y):
+    np.savez("a.npz", x=x, y=np.where(np.arange(30) == 4, np.nan, y))
+    dataset = read("a.npz", holdout=0)
+    assert np.array_equal(dataset.train.x, np.delete(x, 4, 0)) and "1 of 30 rows" in dataset.notes[0]
+
+
+def test_class_names_follow_the_numbers(x, y):
+    np.savez("a.npz", x=x, y=y)
+    plain, named = read("a.npz"), read("a.npz", class_names=["one", "two", "ten"])
+    assert named.classes == ("one", "ten", "two") and named.schema.class_names == ((1, "one"), (2, "two"), (10, "ten"))
+    assert np.array_equal(named.test.x, plain.test.x) and named.test.y.tolist() == [0, 0, 2, 2, 1, 1]
+    np.savez("b.npz", x=x[:2], y=["ten", "two"])
+    assert read_test(Source("a.npz"), named.schema, named.classes).y[::10].tolist() == [0, 2, 1]
+    assert read_test(Source("b.npz"), named.schema, named.classes).y.tolist() == [1, 2]

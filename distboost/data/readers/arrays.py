@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from distboost.data.cells import listed
 from distboost.data.images import batch_rows, in_batches
-from distboost.data.labels import listed
 from distboost.data.memory import require_memory
 from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
 from distboost.data.readers.parts import Part, Parts, Request, reading

@@ -11,7 +11,7 @@ from typing import IO, cast
 import numpy as np
 
 from distboost.data.images import batch_rows, in_batches
-from distboost.data.labels import as_vector
+from distboost.data.labels import coded_labels
 from distboost.data.memory import require_memory
 from distboost.data.readers.parts import Part, reading
 from distboost.types.errors import DistboostError
@@ -38,7 +38,7 @@ class LazyArray:
 
     def part(self, labels: "LazyArray | None" = None) -> Part:
         """Describe the rows as a part, with these labels."""
-        y = None if labels is None else as_vector(labels.whole(), labels.name)
+        y = None if labels is None else coded_labels(labels.whole(), labels.name)
         return Part(self.name, self.shape[0], self.shape[1:], self.batches, y, self.dtype == np.uint8)
 
 

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from distboost.data.labels import listed
-from distboost.data.readers.parts import Part, Parts, reading
+from distboost.data.cells import Coded, listed
+from distboost.data.readers.parts import Part, Parts, Request, reading
 from distboost.types.errors import DistboostError
 
 # Everything else is taken for a picture, so that one in a strange format is named and not skipped.
@@ -19,7 +17,7 @@ STRAY = re.compile(
 DIGITS = re.compile(r"([0-9]+)")
 
 
-def read_folder(folder: Path) -> Parts:
+def read_folder(folder: Path, request: Request) -> Parts:
     """Find the pictures of a folder that has a subfolder for each class, or parts that have."""
     subfolders = {entry.name.lower(): Path(entry) for entry in _entries(folder) if entry.is_dir()}
     train, test = (
@@ -28,10 +26,10 @@ def read_folder(folder: Path) -> Parts:
     )
     # "train" beside "car" and "ship" is a class: a part holds folders.
     if not any(part and any(entry.is_dir() for entry in _entries(part)) for part in (train, test)):
-        return _part(folder), None
+        return _part(folder, request.schema is None), None
     unused = [path.name for path in subfolders.values() if path not in (train, test)]
     notes = (f"{folder}: left out the subfolders {listed(unused)}.",) if unused else ()
-    return _part(train, notes) if train else None, _part(test) if test else None
+    return _part(train, request.schema is None, notes) if train else None, _part(test, False) if test else None
 
 
 def picture_files(folder: str | Path) -> Iterator[str]:
@@ -43,25 +41,38 @@ def picture_files(folder: str | Path) -> Iterator[str]:
             yield entry.path
 
 
+def parquet_files(folder: Path) -> list[str]:
+    """List the parts of a table that Spark or Dask has written, or nothing if the folder holds anything else."""
+    parts = []
+    for file in picture_files(folder):
+        if file.lower().endswith((".parquet", ".pq", ".parq")):
+            parts.append(file)
+        elif not Path(file).name.startswith("_"):  # such as _SUCCESS
+            return []
+    return parts
+
+
 def natural(name: str) -> list[str | int]:
     """Give a sorting key in which 2 comes before 10."""
     return [int(piece) if place % 2 else piece for place, piece in enumerate(DIGITS.split(name))]
 
 
-def _part(folder: Path, notes: tuple[str, ...] = ()) -> Part:
+def _part(folder: Path, training: bool, notes: tuple[str, ...] = ()) -> Part:
+    """List a folder of classes. Each must have pictures if it is for `training`."""
     files: list[str] = []
     labels: list[str] = []
-    for entry in _entries(folder):
+    entries = _entries(folder)
+    if training and not entries:
+        raise DistboostError(f"{folder}: holds no IDX files and no subfolders of pictures; for a table, name its file")
+    for entry in entries:
         if not entry.is_dir():
             raise DistboostError(f"{entry.path}: has no class; labelled pictures go in a subfolder for each class")
-        if not (found := list(picture_files(entry.path))):
+        if not (found := list(picture_files(entry.path))) and training:
             raise DistboostError(f"{entry.path}: this class's folder holds no pictures")
         files += found
         # Python leaves the bytes that the locale cannot read as surrogates; they are most likely UTF-8.
         labels += [entry.name.encode(errors="surrogateescape").decode(errors="backslashreplace")] * len(found)
-    if not files:
-        raise DistboostError(f"{folder}: holds no IDX files and no subfolders of pictures; for a table, name its file")
-    return Part(str(folder), len(files), labels=np.array(labels), files=tuple(files), notes=notes)
+    return Part(str(folder), len(files), labels=Coded.of(labels), files=tuple(files), notes=notes)
 
 
 def _entries(folder: str | Path) -> list[os.DirEntry[str]]:

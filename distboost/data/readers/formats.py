@@ -1,5 +1,6 @@
 """Telling what DATA is, and handing it to its reader."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def locate(data: str) -> tuple[Path, str]:
         if path.is_dir():
             if any((path / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
                 return path, "store" if store_format.is_store(path) else "zarr"
-            return path, "idx folder" if idx.idx_files(path) else "folder"
+            return path, "idx folder" if idx.idx_files(path) else "parquet" if folders.parquet_files(path) else "folder"
         if not path.is_file():
             raise DistboostError(f"{data}: is a pipe or a device; save the data as a file")
         with unpacked(path) as file:
@@ -50,17 +51,20 @@ def locate(data: str) -> tuple[Path, str]:
 def open_parts(path: Path, kind: str, request: Request) -> Parts:
     """Hand DATA to the reader of its format."""
     with reading(path, kind):
-        if kind in TABLES:
-            from distboost.data.readers import tables
+        if kind == "csv":
+            from distboost.data.readers.delimited import read_csv
 
-            return (tables.read_csv if kind == "csv" else tables.read_parquet)(path, request), None
+            return read_csv(path, request), None
+        if kind == "parquet":
+            from distboost.data.readers.parquet import read_parquet
+
+            return read_parquet(path, request), None
         if kind == "picture":
             raise DistboostError(f"{path}: one picture has no label; name a folder with a subfolder for each class")
-        if kind == "folder":
-            return folders.read_folder(path)
         if kind == "idx":
             return idx.read_idx_file(path, request), None
         readers = {
+            "folder": folders.read_folder,
             "idx folder": idx.read_idx_folder,
             "npy": arrays.read_npy,
             "npz": arrays.read_npz,
@@ -79,7 +83,15 @@ def open_test(path: Path, kind: str, request: Request) -> Part:
     return replace(part, whole=part is train)
 
 
-def check_table_options(label: str | None, drop: tuple[str, ...], kinds: list[str], source: object) -> None:
-    """Refuse --label and --drop where no input is a table."""
-    if (label is not None or drop) and not set(kinds) & set(TABLES):
-        raise DistboostError(f"{source}: {'--drop' if drop else '--label'} applies only to CSV, TSV and Parquet tables")
+def check_options(request: Request, skip_bad: bool, kinds: Sequence[str], source: object) -> None:
+    """Refuse an option that applies to none of these kinds of input."""
+    table_options = {
+        "--label": request.label,
+        "--drop": request.drop or None,
+        "--header or --no-header": request.header,
+    }
+    for option, value in table_options.items():
+        if value is not None and not set(kinds) & set(TABLES):
+            raise DistboostError(f"{source}: {option} applies only to CSV, TSV and Parquet tables")
+    if skip_bad and not set(kinds) & {"folder", "picture"}:
+        raise DistboostError(f"{source}: --skip-bad applies only to picture files")

@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from distboost.data.labels import listed
+from distboost.data.cells import listed
 from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
 from distboost.data.readers.parts import Part, Parts, Request
 from distboost.types.errors import DistboostError
@@ -65,8 +65,10 @@ def check_content(path: Path, start: bytes) -> None:
     """Name what a failed download leaves, from the first bytes of the file."""
     if not start:
         raise DistboostError(f"{path}: the file is empty")
-    if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--)", start, re.IGNORECASE):
-        raise DistboostError(f"{path}: is a web page, not data; download the file again")
+    if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--|\w+>\s*<)", start, re.IGNORECASE):
+        if re.search(rb"<(!doctype\s+html|html|head|body)\b", start, re.IGNORECASE):
+            raise DistboostError(f"{path}: is a web page, not data; download the file again")
+        raise DistboostError(f"{path}: is an XML file, not a table, an array or a picture")
     if start.startswith(b"version https://git-lfs"):
         raise DistboostError(f"{path}: is a Git LFS pointer, not data; run git lfs pull")
 

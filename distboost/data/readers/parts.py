@@ -1,29 +1,39 @@
 """What every reader returns: the training or test rows of a data set, described but not yet read."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from distboost.data.cells import Cells, Coded
 from distboost.types.dataset import ImageSchema, Schema
 from distboost.types.errors import DistboostError
 
 Progress = Callable[[int, int | None], None]
 
+NAMED_FAULTS = 100
+
 
 @dataclass(frozen=True)
 class Request:
-    """What a reader is asked for."""
+    """What a reader is asked for. The first five fields are the options of `Source`."""
 
     label: str | None = None
     drop: tuple[str, ...] = ()
+    header: bool | None = None
     size: tuple[int, int] | None = None
+    group: str | None = None
     schema: Schema | None = None
     """What the rows must fit; None for training data, which sets it."""
     labelled: bool = True
     """Whether to read the labels. Without them, nothing is held in memory."""
     progress: Progress | None = None
+
+    @property
+    def image_shape(self) -> tuple[int, int] | None:
+        """The height and width that a table's rows fold into, if they are pixels."""
+        return self.schema.shape if isinstance(self.schema, ImageSchema) else self.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +47,23 @@ class Part:
     """Of one row, as it is stored."""
     batches: Callable[[], Iterable[np.ndarray]] = tuple
     """Reads the rows as they are stored, in order, a few megabytes at a time."""
-    labels: np.ndarray | None = None
+    labels: Coded | None = None
     eight_bit: bool = False
     """Whether the rows are known to be uint8, whose scale needs no search."""
+    cells: Callable[[], Iterable[Cells]] | None = None
+    """For a table, reads the rows as `batches` does, but with their text."""
     columns: tuple[str, ...] | None = None
-    """The names of a table's chosen columns."""
+    """The names of a table's chosen columns, if it has a header."""
+    label: str | None = None
+    """What finds a table's column of labels again, if the user chose it."""
+    origins: np.ndarray | None = None
+    """As in `Split`."""
+    groups: np.ndarray | None = None
+    """A key for each row: text, or int32."""
     files: tuple[str, ...] = ()
     """Picture files, one for each row, in place of `shape` and `batches`."""
+    decoded: dict[str, np.ndarray] = field(default_factory=dict)
+    """The pixels of those files that have been read already, and are kept until they are needed."""
     stored: ImageSchema | None = None
     """Set where the rows are finished pixels from a store."""
     notes: tuple[str, ...] = ()
@@ -53,6 +73,10 @@ class Part:
     def __post_init__(self) -> None:
         if self.labels is not None and len(self.labels) != self.rows:
             raise DistboostError(f"{self.name}: there are {self.rows:,} images or rows but {len(self.labels):,} labels")
+
+    def noting(self, note: str) -> "Part":
+        """Add a note."""
+        return replace(self, notes=(*self.notes, note))
 
 
 Parts = tuple[Part | None, Part | None]
@@ -73,3 +97,16 @@ def reading(name: object, kind: str) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200] or type(error).__name__
         raise DistboostError(f"{name}: cannot be read as {kind}: {cause}") from error
+
+
+def report_faults(faults: Sequence[str], skip_bad: bool) -> list[str]:
+    """Name all pictures that cannot be read: in a note if they are left out, and otherwise in a refusal."""
+    if not faults:
+        return []
+    count = f"{len(faults):,} pictures" if len(faults) > 1 else "1 picture"
+    named = " | ".join(faults[:NAMED_FAULTS]) + f" | and {len(faults) - NAMED_FAULTS:,} more" * (
+        len(faults) > NAMED_FAULTS
+    )
+    if not skip_bad:
+        raise DistboostError(f"{count} cannot be read (--skip-bad leaves such files out): {named}")
+    return [f"Left out {count} that cannot be read: {named}"]

@@ -7,8 +7,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from distboost.data.cells import Coded
 from distboost.data.images import batch_rows
 from distboost.data.readers.arrays import zarr_array
 from distboost.data.readers.parts import Part, Parts, Request
@@ -112,8 +114,8 @@ def read_store(path: Path, request: Request) -> Parts:
         if not all(isinstance(array, zarr.Array) and array.nchunks_initialized == array.nchunks for array in (x, y)):
             raise damaged
         name = f"{path}/x_{side}"
-        labels = np.array(about["classes"])[zarr_array(f"{path}/y_{side}", y).whole()] if request.labelled else None
-        schema = ImageSchema(**about["schema"] | {"shape": tuple(about["schema"]["shape"])})
+        labels = Coded(about["classes"], zarr_array(f"{path}/y_{side}", y).whole()) if request.labelled else None
+        schema = msgspec.convert(about["schema"], ImageSchema)
         return replace(zarr_array(name, x).part(), labels=labels, stored=schema)
 
     if "fingerprint" not in about:

@@ -1,11 +1,16 @@
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
+from distboost.data.inputs import read_inputs
+from distboost.data.readers.decoding import picture_size
 from distboost.data.readers.pictures import read_picture
-from distboost.data.sources import Source, read_dataset
+from distboost.data.sources import Source, read_dataset, read_test
 from distboost.types.dataset import ImageSchema
 
 
@@ -20,9 +25,12 @@ def test_kinds_of_picture(x):
     exif[0x0112] = 6
     for name in ("turned.png", "turned.tif", "turned.JPG"):
         grey.rotate(90, expand=True).save(name, exif=exif, **({"quality": 100} if "JPG" in name else {}))
+    xmp = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+    grey.rotate(90, expand=True).save("xmp.JPG", xmp=xmp, quality=100)
+    grey.rotate(90, expand=True).save("xmp.webp", xmp=xmp, lossless=True)
     for path in Path().glob("*.*"):
         error = np.abs(read_picture(str(path), ImageSchema((6, 5))).astype(int) - x[0]).max()
-        assert error <= (2 if path.suffix == ".JPG" else 0), path
+        assert error <= (2 if path.suffix == ".JPG" else 0) and picture_size(str(path)) == (6, 5), path
 
 
 def test_twelve_bit_pictures_keep_their_range(x, y, write_pictures):
@@ -47,16 +55,86 @@ def test_train_may_be_a_class(x, write_pictures):
 
 def test_mixed_sizes_need_the_option(x, y, write_pictures, refused):
     write_pictures("set", x, y)
-    Image.new("L", (40, 2000), 77).save("set/10/last.png")
-    refused(lambda: read_dataset(Source("set")), "last.png", "past the limit", "--size")
     Image.new("L", (40, 20), 77).save("set/10/last.png")
-    refused(lambda: read_dataset(Source("set")), "last.png", "20x40", "--size")
+    refused(lambda: read_dataset(Source("set")), "2 sizes, from 6x5 to 20x40", "--size")
     dataset = read_dataset(Source("set", holdout=0, size=(6, 5)))
     assert dataset.schema.resized and np.array_equal(dataset.train.x[:30], x) and (dataset.train.x[30] == 77).all()
 
 
-@pytest.mark.parametrize("keep", [0, 50])
-def test_a_broken_picture_is_named(x, y, write_pictures, refused, keep):
-    write_pictures("set", x, y)
-    Path("set/2/12.png").write_bytes(Path("set/2/12.png").read_bytes()[:keep])
-    refused(lambda: read_dataset(Source("set")), "12.png")
+def test_broken_pictures_are_named_at_once_or_left_out(x, y, write_pictures, refused):
+    write_pictures("set/train", x, y)
+    write_pictures("set/test", x, y)
+    broken = {"set/train/1/0.png": 0, "set/train/2/12.png": 50, "set/test/10/29.png": 50}
+    for name, keep in broken.items():
+        Path(name).write_bytes(Path(name).read_bytes()[:keep])
+    refused(lambda: read_dataset(Source("set")), "--skip-bad", *broken)
+    dataset = read_dataset(Source("set", skip_bad=True))
+    assert np.array_equal(dataset.train.x, np.delete(x, [0, 12], 0)) and np.bincount(dataset.train.y).tolist() == [
+        9,
+        9,
+        10,
+    ]
+    assert np.array_equal(dataset.test.x, x[:29]) and all(name in dataset.notes[0] for name in broken)
+
+    said = []
+    refused(lambda: read_test(Source("set"), dataset.schema, dataset.classes), "29.png")
+    assert len(read_test(Source("set"), dataset.schema, dataset.classes, skip_bad=True, say=said.append)) == 29
+    refused(lambda: list(read_inputs(["set"], dataset.schema)), *broken)
+    assert sum(len(names) for names, _ in read_inputs(["set"], dataset.schema, skip_bad=True, say=said.append)) == 57
+    assert "Left out 1 picture" in said[0] and "Left out 3 pictures" in said[1]
+
+
+def test_only_a_test_class_may_be_empty(x, y, write_pictures, refused):
+    write_pictures("set/train", x, y)
+    write_pictures("set/test", x[:2], y[:2])
+    Path("set/test/2").mkdir()
+    assert len(read_dataset(Source("set")).test) == len(read_dataset(Source("set/train", test="set/test")).test) == 2
+    Path("set/train/3").mkdir()
+    refused(lambda: read_dataset(Source("set")), "3: this class's folder holds no pictures")
+
+
+def test_folder_names_stay_apart_and_are_never_missing(x, write_pictures):
+    write_pictures("set", x[:3], ["1.1", "1.10", "2"])
+    assert read_dataset(Source("set", holdout=0)).classes == ("1.1", "1.10", "2")
+    write_pictures("more", x[:2], ["NA", "EU"])
+    assert read_dataset(Source("more", holdout=0)).classes == ("EU", "NA")
+
+
+def write_deep_png(name, pixels):
+    def chunk(kind, content):
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+    height, width, channels = pixels.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, {2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    Path(name).write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+
+
+@pytest.mark.parametrize("white", [255, 4095, 65535])
+def test_sixteen_bits_in_any_layout(x, white, refused):
+    grey = np.rint(x[0] * (white / 255)).astype(np.uint16)
+    colour, opaque = np.dstack([grey] * 3), np.full_like(grey, 65535)
+    Path("set/a").mkdir(parents=True)
+    tifffile.imwrite("set/a/little.tif", colour, photometric="rgb")
+    tifffile.imwrite("set/a/big.tif", colour, photometric="rgb", byteorder=">")
+    tifffile.imwrite("set/a/packed.tif", colour, photometric="rgb", compression="zlib")
+    tifffile.imwrite("set/a/turned.tif", np.rot90(colour), photometric="rgb", extratags=[(274, "H", 1, 6)])
+    tifffile.imwrite("set/a/negative.tif", 65535 - grey, photometric="miniswhite")
+    tifffile.imwrite("set/a/short negative.tif", white - grey, photometric="miniswhite")
+    write_deep_png("set/a/colour.png", colour)
+    write_deep_png("set/a/alpha.png", np.dstack([colour, opaque]))
+    write_deep_png("set/a/grey alpha.png", np.dstack([grey, opaque]))
+    Path("set/b").mkdir()
+    Path("set/b/colour.ppm").write_bytes(b"P6 5 6 65535\n" + colour.astype(">u2").tobytes())
+    dataset = read_dataset(Source("set", holdout=0))
+    assert dataset.schema.white == white and [np.array_equal(one, x[0]) for one in dataset.train.x] == [True] * 10
+    tifffile.imwrite("set/a/planes.tif", np.stack([grey] * 3), photometric="rgb", planarconfig="separate")
+    refused(lambda: read_dataset(Source("set")), "planes.tif", "separate planes")
+
+
+def test_a_hot_pixel_names_its_file(x, y, write_pictures, refused):
+    deep = x.astype(np.uint16)
+    deep[12, 3, 2] = 65535
+    write_pictures("set", deep, y)
+    refused(lambda: read_dataset(Source("set")), "12.png", "65535")

@@ -1,0 +1,95 @@
+"""A table's cells as a reader found them, and what one cell means."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from distboost.types.dataset import count_codes
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
+"""What stands for a missing value. In other letter cases, and with "none", it does so only among numbers."""
+MISSING_NUMBERS = {word.lower() for word in MISSING} | {"none", "nat"}
+TRUTHS = {"true": 1.0, "false": 0.0}
+SWAP_MARKS = str.maketrans(",.", "._")  # float() takes no "_" here, so a point beside decimal commas is no number
+AMOUNT = re.compile(r"[-+−(]?[$€£]?(\d{1,3}([,.'\s]\d{3})+|\d+)([.,]\d+)?\s?[%€$)-]?")
+"""A number as people write it, such as 1,234.5 or 12%."""
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as its distinct `values`, of which None is a missing one, and int32 `codes` (n,) into them."""
+
+    values: Sequence[Any]
+    codes: np.ndarray
+
+    @staticmethod
+    def of(cells: Iterable[Hashable]) -> "Coded":
+        """Code some cells, in order of first appearance."""
+        index: dict[Hashable, int] = {}
+        codes = np.array([index.setdefault(cell, len(index)) for cell in cells], np.int32)
+        return Coded(list(index), codes)
+
+    @staticmethod
+    def join(pieces: Sequence["Coded"]) -> "Coded":
+        """Put some columns end to end."""
+        if len(pieces) == 1:
+            return pieces[0]
+        united = Coded.of(value for piece in pieces for value in piece.values)
+        recodings = np.split(united.codes, np.cumsum([len(piece.values) for piece in pieces]))
+        codes = [recoding[piece.codes] for recoding, piece in zip(recodings, pieces, strict=False)]
+        return Coded(united.values, np.concatenate([np.empty(0, np.int32), *codes]))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def counts(self) -> np.ndarray:
+        """Count the rows that hold each value."""
+        return count_codes(self.codes, len(self.values))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Some rows of a table.
+
+    Attributes:
+        numbers: float64 or uint8 (n, columns), with NaN for a missing cell. The columns in `text` hold nothing here.
+        text: the columns that the reader did not find to be plain numbers, by index.
+        origins: int64 (n,), each row's number as a spreadsheet counts.
+        decimal: the decimal mark of any numbers in `text`.
+    """
+
+    numbers: np.ndarray
+    text: dict[int, Coded]
+    origins: np.ndarray
+    decimal: str = "."
+
+
+def tidy(text: str) -> str:
+    """Trim text, and give accents one encoding."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def listed(values: Iterable[object]) -> str:
+    """Spell the first few of `values`, for a one-line message."""
+    shown = [repr(value)[:80] for value in islice(values, 7)]
+    return ", ".join(shown[:6]) + ", ..." * (len(shown) > 6)
+
+
+def plain_number(text: str, decimal: str = ".") -> float | None:
+    """Read a number such as -1234.5 or 1e3. Gives NaN for a missing one, and None for any other text."""
+    spelling = text.replace("−", "-").translate(SWAP_MARKS) if decimal == "," else text.replace("−", "-")
+    try:
+        return None if "_" in spelling else float(spelling)
+    except ValueError:
+        return np.nan if text.strip().lower() in MISSING_NUMBERS else None
+
+
+def cell_number(value: object, decimal: str = ".") -> float | None:
+    """Read any cell as `plain_number` does, with True and False as 1 and 0."""
+    text = str(value).strip()
+    return TRUTHS[text.lower()] if text.lower() in TRUTHS else plain_number(text, decimal)

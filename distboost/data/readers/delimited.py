@@ -1,0 +1,188 @@
+"""Tables of text, such as CSV: CleverCSV finds the dialect, and Arrow reads a block at a time."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import clevercsv
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from distboost.data.cells import MISSING, Cells, Coded, listed, plain_number
+from distboost.data.readers.binary import unpacked
+from distboost.data.readers.first_row import find_first_row
+from distboost.data.readers.header import Header, choose_columns, needed_width
+from distboost.data.readers.parts import Part, Request, reading
+from distboost.data.readers.tables import Block, arrow_block, key_columns, table_part
+from distboost.types.errors import DistboostError
+
+BLOCK = 1 << 22  # characters; Arrow pays for each column of each block, so wide tables get up to 16 times as many
+SEPARATORS = ",\t;| "
+DIALECT_LINES, DIALECT_WIDTH = 40, 600  # the corner of the file that shows its dialect
+HEAD_ROWS, HEAD_CELLS = 1000, 100_000  # what shows its header, its decimal mark and its columns of text
+DECIMAL = re.compile(r"\s*[-+−]?[0-9]+([.,])([0-9]+)([eE][-+]?[0-9]+)?\s*")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file separates cells, quotes them, and marks a number's fraction."""
+
+    separator: str
+    quote: str
+    decimal: str = "."
+
+    def records(self, lines: Iterable[str], strict: bool = False) -> Any:
+        """Split lines into rows of cells."""
+        return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True, strict=strict)
+
+
+def read_csv(path: Path, request: Request) -> Part:
+    """Read a table of text."""
+    dialect = _dialect(path)
+    places, head = _head(path, dialect)
+    start, first, named = find_first_row(head, request, str(path))
+    body = head[start + named :]
+    if not named and len(first) > (needed_width(request) or 0) + request.labelled:
+        first = first[:-1] if all(not row[-1].strip() for row in body) else first  # each row ends in a separator
+    header = choose_columns(first, named, request, str(path))
+    dialect = replace(dialect, decimal=_decimal_mark(body, header, dialect))
+    notes = [f"{path}: passed over the title {listed(dialect.separator.join(row) for row in head[:start])}."] * bool(
+        start
+    )
+    notes += [f"{path}: has no header, so its first row is data."] * (not named and request.schema is None)
+    notes += [f"{path}: took its first row for a header."] * (named and not any(map(str.isalpha, "".join(first))))
+    notes += [f"{path}: read numbers with a decimal comma."] * (dialect.decimal == ",")
+    header = replace(header, notes=(*notes, *header.notes))
+    above = places[start] + named
+    # Only a start: a column in which text turns up later joins these.
+    words = {cell for cell in set(chain.from_iterable(body)) if plain_number(cell, dialect.decimal) is None}
+    text = {place for row in body for place, cell in enumerate(row) if cell in words} & set(header.features)
+
+    def blocks() -> Iterator[Block]:
+        size = BLOCK * min(16, 1 + len(header.names) // 2000)
+        with reading(path, "a table"), _open(path) as file:
+            done = sum(1 for _ in islice(dialect.records(file), above))
+            while lines := file.read(size) + file.readline():
+                while dialect.quote in lines and lines.count(dialect.quote) % 2 and (more := file.read(size)):
+                    lines += more + file.readline()  # never cut inside a quoted cell
+                rows = lines.count("\n") + (lines[-1] != "\n")
+                block = _clean_block(lines, dialect, header, text, range(done, done + rows), bool(request.image_shape))
+                if block is None:
+                    block, rows = _odd_block(lines, dialect, header, text, done, path)
+                text.update(header.features[column] for column in block.cells.text)
+                done += rows
+                yield block
+
+    return table_part(path, header, blocks, request)
+
+
+def _open(path: Path) -> IO[str]:
+    return io.TextIOWrapper(unpacked(path), encoding="utf-8-sig")
+
+
+def _dialect(path: Path) -> Dialect:
+    with _open(path) as file:
+        corner = "\n".join(line[:DIALECT_WIDTH].strip(" \n") for line in islice(file, DIALECT_LINES))
+    found = clevercsv.Detector().detect(corner.replace("\0", ""), delimiters=SEPARATORS)
+    return Dialect(found.delimiter or ",", "'" if found.quotechar == "'" else '"') if found else Dialect(",", '"')
+
+
+def _head(path: Path, dialect: Dialect) -> tuple[list[int], list[list[str]]]:
+    """Read the first rows that are not empty, and count the rows above each."""
+    places, rows, cells = [], [], 0
+    with _open(path) as file:
+        for place, row in enumerate(dialect.records(file)):
+            if "".join(row).strip():
+                places.append(place)
+                rows.append(row)
+                cells += len(row)
+            if len(rows) == HEAD_ROWS or (cells > HEAD_CELLS and cells > 4 * len(row)):
+                break
+    if not rows:
+        raise DistboostError(f"{path}: has no rows")
+    return places, rows
+
+
+def _decimal_mark(rows: list[list[str]], header: Header, dialect: Dialect) -> str:
+    """Choose the mark that more numbers have. 1,234 shows a decimal comma only between semicolons."""
+    cells = {row[place] for row in rows for place in header.features if place < len(row)}
+    marks = [m[1] for m in map(DECIMAL.fullmatch, cells) if m and (len(m[2]) != 3 or dialect.separator == ";")]
+    return "," if marks.count(",") > marks.count(".") else "."
+
+
+def _clean_block(
+    lines: str, dialect: Dialect, header: Header, text: set[int], span: range, pixels: bool
+) -> Block | None:
+    """Read the lines `span` with Arrow, which is fast. Gives None if anything in it is odd."""
+    if dialect.quote in lines and f"{dialect.separator} {dialect.quote}" in lines:
+        return None
+    content = lines.encode()
+    layout = pyarrow.csv.ReadOptions(column_names=list(map(str, range(len(header.names)))), block_size=len(content) + 1)
+    parse = pyarrow.csv.ParseOptions(delimiter=dialect.separator, quote_char=dialect.quote, newlines_in_values=True)
+    gaps = [*MISSING, *(f" {word}" for word in MISSING)]
+    for kind, nulls in [(pa.uint8(), [])] * pixels + [(pa.float64(), gaps)]:
+        types = dict.fromkeys(map(str, header.features), kind)
+        types |= dict.fromkeys(map(str, (*text, *key_columns(header))), pa.string())
+        convert = pyarrow.csv.ConvertOptions(
+            column_types=types, include_columns=list(types), null_values=nulls, decimal_point=dialect.decimal
+        )
+        with suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(pa.BufferReader(content), layout, parse, convert)
+            rows = np.arange(len(span))
+            if len(rows) != len(table):
+                rows = np.flatnonzero([bool(line) for line in lines.split("\n")])
+            if len(rows) != len(table) or not len(rows):  # a cell has several lines
+                return None
+            block = arrow_block(table.combine_chunks().to_batches()[0], header, span.start + 1 + rows, dialect.decimal)
+            return None if _has_blank_row(block) else block
+    return None
+
+
+def _has_blank_row(block: Block) -> bool:
+    """Tell whether some row has nothing in any column that was read."""
+    cells = block.cells
+    blank = np.ones(len(cells.origins), bool)
+    for column in (*cells.text.values(), *block.keys.values()):
+        blank &= np.array([not value.strip() for value in column.values])[column.codes]
+    return bool(np.isnan(np.delete(cells.numbers[blank], list(cells.text), axis=1)).all(1).any())
+
+
+def _odd_block(
+    lines: str, dialect: Dialect, header: Header, text: set[int], done: int, path: Path
+) -> tuple[Block, int]:
+    """Read a block row by row, and count its rows with the empty ones. A row of the wrong length is named."""
+    physical, width = io.StringIO(lines).readlines(), len(header.names)
+    least = max(*(place + 1 for place in (*header.features, *key_columns(header))), width - (not header.names[-1]))
+    reader = dialect.records(physical)
+    rows, origins, row, line = [], [], done, 0
+    for row, cells in enumerate(reader, done + 1):
+        if reader.line_num > line + 1:
+            try:
+                next(dialect.records(physical[line : reader.line_num], strict=True))
+            except csv.Error as error:
+                raise DistboostError(f"{path}: a quote is left open in row {row}") from error
+        line = reader.line_num
+        if not "".join(cells).strip():
+            continue
+        if len(cells) < least or "".join(cells[width:]).strip():
+            first, start = "header" if header.named else "first row", dialect.separator.join(cells)[:60]
+            raise DistboostError(f"{path}: row {row} has {len(cells)} cells, but the {first} has {width}: {start!r}")
+        rows.append(cells)
+        origins.append(row)
+    numbers, words = np.zeros((len(rows), len(header.features))), {}
+    for column, place in enumerate(header.features):
+        coded = Coded.of([cells[place] for cells in rows])
+        values = [None] if place in text else [plain_number(value, dialect.decimal) for value in coded.values]
+        if None in values:
+            words[column] = coded
+        else:
+            numbers[:, column] = np.array(values)[coded.codes]
+    keys = {place: Coded.of([cells[place] for cells in rows]) for place in key_columns(header)}
+    return Block(Cells(numbers, words, np.array(origins, np.int64), dialect.decimal), keys), row - done
