@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -47,8 +48,9 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
+    @cached_property
     def counts(self) -> np.ndarray:
-        """Count the rows that hold each value."""
+        """The number of rows that hold each value."""
         return count_codes(self.codes, len(self.values))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -33,6 +32,10 @@ def converted(
     part: Part, schema: Schema, wanted: np.ndarray | None = None, fitted: bool = False
 ) -> Iterator[np.ndarray]:
     """Yield batches of the part's rows, or of those in the mask `wanted`. A part that was `fitted` is on the scale."""
+    if part.pieces and wanted is not None:
+        for piece, own_rows in part.split(wanted):
+            yield from converted(piece, schema, own_rows)
+        return
     if isinstance(schema, TableSchema):
         if part.shape != (schema.width,):
             found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
@@ -40,7 +43,7 @@ def converted(
     elif part.files:
         from distboost.data.readers.pictures import read_picture
 
-        files = part.files if wanted is None else tuple(compress(part.files, wanted))
+        files = part.files if wanted is None else part.files_in(wanted)
         step = picture_batch(schema)
         for start in range(0, len(files), step):
             names = files[start : start + step]

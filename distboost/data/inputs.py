@@ -41,7 +41,7 @@ def read_inputs(
     located = [locate(str(path)) for path in paths]
     check_options(request, skip_bad, [kind for _, kind in located], located[0][0] if located else "input")
     inputs = [
-        path if kind in ("picture", "folder") else _as_rows(open_test(path, kind, request), schema)
+        Path(path) if kind in ("picture", "folder") else _as_rows(open_test(path, kind, request), schema)
         for path, kind in located
     ]
     counts = [_count_pictures(item, schema) if isinstance(item, Path) else item.rows for item in inputs]

@@ -44,7 +44,7 @@ def find_classes(labels: Coded, source: str, chosen: bool = False) -> tuple[Labe
 
     Labels that may be measurements are refused, unless they were `chosen` as classes.
     """
-    counts = labels.counts()
+    counts = labels.counts
     values = [value for value, count in zip(labels.values, counts, strict=True) if count]
     if not chosen:
         _check_not_measurements(values, counts[counts > 0], source)
@@ -77,7 +77,7 @@ def encode(labels: Coded, classes: Sequence[Label], source: str, names: Names = 
     known += [(number, classes.index(name)) for number, name in names]
     by_value: dict[object, int] = dict(known)
     by_spelling = {str(label): place for label, place in known}
-    used = {value for value, count in zip(labels.values, labels.counts(), strict=True) if count}
+    used = {value for value, count in zip(labels.values, labels.counts, strict=True) if count}
     unclear = {value for twins in _alike(used, _fraction) for value in twins}
     places = [
         by_spelling.get(str(value), -1 if value in unclear else by_value.get(_number(value), -1))

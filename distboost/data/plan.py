@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from distboost.data import images
+from distboost.data.cells import listed
 from distboost.data.conversion import converted, fit
 from distboost.data.groups import with_picture_groups
 from distboost.data.labels import encode
+from distboost.data.locations import as_location
 from distboost.data.memory import free_memory, require_memory
 from distboost.data.options import Source
 from distboost.data.readers.formats import check_options, locate, open_parts, open_test
@@ -32,6 +34,8 @@ class Plan:
     schema: Schema
     """Has its background once `batches` has run to its end."""
     notes: tuple[str, ...]
+    stream: bool = False
+    """Whether the training images can stay in their store."""
 
     @property
     def y(self) -> list[np.ndarray]:
@@ -68,39 +72,43 @@ class Plan:
             yield from ((TRAIN, x[~aside]), (TEST, x[aside])) if aside.any() else ((TRAIN, x),)
 
 
-def plan_dataset(source: Source, progress: Progress | None = None, resident: bool = False) -> Plan:
-    """Read headers and labels, and choose the rows. Data that is to be `resident` in memory must fit there."""
-    request = Request(source.label, source.drop, source.header, source.size, source.group, progress=progress)
-    part, test = _open(source, request)
-    assert part.rows is not None
-    if resident and max(shape := source.size or part.shape[:2], default=0) <= MAX_SIDE:  # ahead of any long pass
-        least = min(part.rows, source.limit or part.rows)
-        require_memory(least * math.prod(shape), f"{source.data}: holding {least:,} rows")
-    has_test, room = bool(test or source.test), free_memory() // 4 if resident and part.files else KEPT_BYTES
-    part, usable = labelled(part)
-    choice = choose_rows(part, usable, source, has_test)
-    faults: dict[str, str] = {}
-    schema: Schema
-    if part.files:
-        from distboost.data.readers.pictures import fit_pictures
+def plan_dataset(
+    sources: Sequence[Source], progress: Progress | None = None, resident: bool = False, stream: bool = False
+) -> Plan:
+    """Read the headers and labels of inputs that lie end to end, and choose the rows.
 
-        looked_at = usable if source.skip_bad else choice.train.mask | choice.held.mask
-        schema, faults = fit_pictures(part, looked_at, source.size, room, progress)
-        if faults and source.skip_bad:
-            choice = choose_rows(part, without(part, usable, faults), source, has_test)
-    else:
-        schema = fit(part, source.size)
-    names = choice.class_names or (part.stored.class_names if part.stored else ())
-    schema = replace(schema, label=part.label or source.label, class_names=names)
-    if source.test:
-        test = open_test(*locate(source.test), replace(request, schema=schema))
-    test_rows = choice.held
-    if test:
-        test_rows, test_faults = rows_to_test(test, schema, choice.classes, room, progress)
-        faults |= test_faults
-    notes = [*part.notes, *choice.notes, *(test_rows.part.notes if test else ())]
+    Data that is to be `resident` in memory must fit there, unless it is a store that may be read as a `stream`.
+    """
+    source = _shared_options(sources)
+    requests = [Request(s.label, s.drop, s.header, s.size, s.group, progress=progress) for s in sources]
+    kinds = [locate(name)[1] for s in sources for name in (s.data, s.test) if name is not None]
+    for request in requests:
+        check_options(request, source.skip_bad, kinds, source.data)
+    parts, own_tests = zip(*map(_open, sources, requests), strict=True)
+    part, usable = labelled(Part.join(parts))
+    check_limits(part.name, len(usable), ())
+    stream = stream and part.stored is not None and source.size in (None, part.stored.shape)
+    if resident and not stream and max(shape := source.size or part.shape[:2], default=0) <= MAX_SIDE:
+        least = min(len(usable), source.limit or len(usable))  # ahead of any long pass
+        require_memory(least * math.prod(shape), f"{source.data}: holding {least:,} rows")
+    other_tests = {s.test: request for s, request in zip(sources, requests, strict=True) if s.test}
+    has_test, room = any(own_tests) or bool(other_tests), free_memory() // 4 if resident and part.files else KEPT_BYTES
+    choice = choose_rows(part, usable, source, has_test)
+    looked_at = usable if source.skip_bad or not source.limit else choice.train.mask | choice.held.mask
+    schema, faults = _fit(part, looked_at, source, room, progress)
+    if faults and source.skip_bad:
+        choice = choose_rows(part, without(part, usable, faults), source, has_test)
+    schema = replace(schema, label=part.label or source.label, class_names=choice.class_names or schema.class_names)
+    test, notes = choice.held, [*part.notes, *choice.notes]
+    if has_test:
+        others = [open_test(*locate(name), replace(request, schema=schema)) for name, request in other_tests.items()]
+        test_part = Part.join([*filter(None, own_tests), *others])
+        test, test_faults = rows_to_test(test_part, schema, choice.classes, room, progress)
+        notes, faults = [*notes, *test.part.notes], faults | test_faults
     notes += report_faults(list(faults.values()), source.skip_bad)
-    return Plan((choice.train, test_rows), choice.classes, schema, tuple(dict.fromkeys(notes)))
+    if stream and part.stored and isinstance(schema, ImageSchema):
+        schema = replace(schema, background=part.stored.background)
+    return Plan((choice.train, test), choice.classes, schema, tuple(dict.fromkeys(notes)), stream)
 
 
 def rows_to_test(
@@ -109,7 +117,7 @@ def rows_to_test(
     """Find the rows of a test part that have a label and can be read, and the faults of pictures that cannot."""
     part, usable = labelled(part, classes)
     faults = {}
-    if part.files and isinstance(schema, ImageSchema):
+    if isinstance(schema, ImageSchema) and part.files_in(usable):
         from distboost.data.readers.pictures import survey
 
         faults = survey(part, usable, schema, room, progress).faults
@@ -117,18 +125,49 @@ def rows_to_test(
     return Rows.of(part, usable, encode(labels_of(part, usable), classes, part.name, schema.class_names)), faults
 
 
+def _shared_options(sources: Sequence[Source]) -> Source:
+    """Give the options that apply to all inputs together, on which they must agree."""
+    if not sources:
+        raise DistboostError("there is no data to read")
+    for option in ("holdout", "limit", "size", "seed", "class_names", "skip_bad"):
+        if len({getattr(source, option) for source in sources}) > 1:
+            raise DistboostError(f"--{option.replace('_', '-')} must be the same for all inputs")
+    names = [source.data for source in sources]
+    if len(set(map(as_location, names))) < len(names):
+        raise DistboostError(f"an input is named twice, so its rows could both train and test: {listed(names)}")
+    return replace(sources[0], data=" + ".join(names))
+
+
+def _fit(
+    part: Part, wanted: np.ndarray, source: Source, room: int, progress: Progress | None
+) -> tuple[Schema, dict[str, str]]:
+    """Find the schema that the training rows set, and the faults of those `wanted` pictures that cannot be read."""
+    pieces = [piece for piece, _ in part.split(wanted) if not piece.files]
+    schemas, faults = [fit(piece, source.size) for piece in pieces], dict[str, str]()
+    if part.files_in(wanted):
+        from distboost.data.readers.pictures import fit_pictures
+
+        schema, faults = fit_pictures(part, wanted, source.size, room, progress)
+        schemas.append(schema)
+    pixels = [schema for schema in schemas if isinstance(schema, ImageSchema)]
+    if len(schemas) == 1 or len(pixels) < len(schemas):
+        return next((schema for schema in schemas if schema not in pixels), schemas[0]), faults
+    # Stores and 8-bit picture files are on their scale already, so only the others have a say in it.
+    whites = [schema.white for schema, piece in zip(pixels, pieces, strict=False) if not piece.stored]
+    whites += [schema.white for schema in pixels[len(pieces) :] if schema.white != 255]
+    resized = any(schema.resized for schema in pixels)
+    return replace(pixels[0], white=max(whites, default=pixels[0].white), resized=resized), faults
+
+
 def _open(source: Source, request: Request) -> tuple[Part, Part | None]:
     """Open DATA's training part, with its groups, and its test part if that is to be used."""
     path, kind = locate(source.data)
-    kinds = [kind, locate(source.test)[1]] if source.test is not None else [kind]
-    check_options(request, source.skip_bad, kinds, source.data)
     part, test = open_parts(path, kind, request)
     if part is None or not part.rows:
         raise DistboostError(f"{source.data}: has no {'rows' if test is None else 'training part'}")
     test = test if test and test.rows else None
     if (test or source.test) and source.holdout is not None:
         raise DistboostError(f"{source.data}: --holdout applies only where there is no test part and no --test")
-    check_limits(part.name, part.rows, ())
     if source.group is not None and not part.cells:
         if not part.files:
             raise DistboostError(f"{source.data}: --group applies only to tables and folders of pictures")

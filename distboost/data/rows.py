@@ -60,6 +60,9 @@ class Choice:
 
 def labelled(part: Part, classes: Sequence[Label] = ()) -> tuple[Part, np.ndarray]:
     """Tidy a part's labels, and mask the rows that have one. A folder's name is always a label."""
+    if part.pieces:
+        pieces, masks = zip(*(labelled(piece, classes) for piece in part.pieces), strict=True)
+        return Part.join(pieces), np.concatenate(masks)
     assert part.labels is not None
     labels = tidy_labels(part.labels, part.name, not (part.files or part.stored), classes)
     part = replace(part, labels=labels)
@@ -81,13 +84,17 @@ def labels_of(part: Part, mask: np.ndarray) -> Coded:
 
 def without(part: Part, mask: np.ndarray, files: Collection[str]) -> np.ndarray:
     """Take some picture files out of a mask."""
-    return mask & np.array([file not in files for file in part.files])
+    sound = [
+        rows & [file not in files for file in piece.files] if piece.files else rows for piece, rows in part.split(mask)
+    ]
+    return np.concatenate(sound) if files else mask
 
 
 def choose_rows(part: Part, usable: np.ndarray, source: Source, has_test: bool) -> Choice:
     """Find the classes of the `usable` rows, and apply --holdout, --group, --limit and --class-names."""
     labels = labels_of(part, usable)
-    classes = find_classes(labels, part.name, chosen=bool(part.files or part.stored or source.class_names))
+    chosen = bool(source.class_names) or all(piece.files or piece.stored for piece, _ in part.split(usable))
+    classes = find_classes(labels, part.name, chosen)
     rows = Rows.of(part, usable, encode(labels, classes, part.name))
     notes = doubts(labels, classes, rows.y)
     fraction = 0 if has_test else HOLDOUT if source.holdout is None else source.holdout

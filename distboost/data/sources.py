@@ -24,9 +24,15 @@ def load_mnist() -> Dataset:
     return read_dataset(Source())
 
 
-def read_dataset(source: Source, progress: Progress | None = None) -> Dataset:
-    """Read DATA into memory, with its test part or a holdout."""
-    plan = plan_dataset(source, progress, resident=True)
+def read_dataset(source: Source, progress: Progress | None = None, stream: bool = False) -> Dataset:
+    """Read DATA into memory, with its test part or a holdout.
+
+    With `stream`, a store's images stay where they are, as `StoredImages`, unless an option changes their pixels.
+    """
+    plan = plan_dataset([source], progress, resident=True, stream=stream)
+    if plan.stream:
+        train, test = (_split(rows, plan.schema, progress, stream=True) for rows in plan.sides)
+        return Dataset(train, test, plan.classes, plan.schema, plan.notes)
     train, test = _collect(plan.batches(), plan.schema, plan.sides, source.data, progress)
     notes = plan.notes
     if plan.holds_out and isinstance(plan.schema, ImageSchema) and train.groups is None:
@@ -61,7 +67,7 @@ def read_test(
     part, notes = rows.part, [*rows.part.notes, *report_faults(list(faults.values()), skip_bad)]
     if not len(rows.y):
         raise DistboostError(f"{source.data}: none of its pictures can be read")
-    [test] = _collect(((0, x) for x in converted(part, schema, rows.mask)), schema, [rows], part.name, progress)
+    test = _split(rows, schema, progress)
     if isinstance(schema, ImageSchema):
         test = replace(test, x=images.oriented(test.x, schema, invert, part.name))
     if part.whole:
@@ -78,6 +84,15 @@ def check_invert(invert: bool, schema: Schema) -> None:
     """Refuse --invert for a table."""
     if invert and not isinstance(schema, ImageSchema):
         raise DistboostError("--invert applies only to images, and this model was trained on a table")
+
+
+def _split(rows: Rows, schema: Schema, progress: Progress | None, stream: bool = False) -> Split:
+    """Read some rows into memory or, in a `stream`, leave them in a store whose images fit the schema."""
+    stored = rows.part.images
+    if stream and stored is not None and isinstance(schema, ImageSchema) and stored.shape[1:] == schema.shape:
+        return Split(stored.select(rows.mask), rows.y, groups=rows.groups)
+    batches = ((0, x) for x in converted(rows.part, schema, rows.mask))
+    return _collect(batches, schema, [rows], rows.part.name, progress)[0]
 
 
 def _collect(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ Label = int | float | str | bool
 
 MAX_SIDE = 1024
 MAX_CLASSES = 1000
-MAX_ROWS = 50_000_000
+MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 1_000_000
 STRIDE = 1 << 20  # labels handled at a time, where NumPy would widen them all to 64 bits
 
@@ -53,8 +53,9 @@ Schema = ImageSchema | TableSchema
 class Split:
     """Some labelled rows: the training part of a data set, say."""
 
-    x: np.ndarray
-    """uint8 (n, height, width) for images, finite float64 (n, columns) for a table."""
+    x: Any
+    """uint8 (n, height, width) for images, finite float64 (n, columns) for a table. It is an array, or for images
+    that stay in their store a `StoredImages`."""
     y: np.ndarray
     """int32 (n,): indices into the data set's classes."""
     weights: np.ndarray | None = None
@@ -68,14 +69,15 @@ class Split:
         return len(self.y)
 
     def take(self, rows: np.ndarray | slice) -> "Split":
-        """Select some rows."""
+        """Select some rows. Stored images stay in their store."""
         optional = (None if array is None else array[rows] for array in (self.weights, self.groups, self.origins))
-        return Split(self.x[rows], self.y[rows], *optional)
+        x = self.x[rows] if isinstance(self.x, np.ndarray) else self.x.select(rows)
+        return Split(x, self.y[rows], *optional)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Training and test rows, in memory."""
+    """Training and test rows."""
 
     train: Split
     test: Split

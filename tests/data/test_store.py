@@ -7,30 +7,31 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zarr
 
-from distboost.data import cache, images
-from distboost.data.readers import store_format
+from distboost.data import cache, images, integrals
 from distboost.data.sources import Source, read_dataset
 from distboost.data.store import fingerprint, integral_chunks, prepare
+from distboost.types.dataset import ImageSchema
 
 
 @pytest.fixture
 def dataset(x, monkeypatch):
-    monkeypatch.setattr(images, "BATCH_BYTES", 10 * 2 * 7 * 6)  # ten rows a chunk
+    monkeypatch.setattr(images, "BATCH_BYTES", 10 * 2 * 7 * 6)  # ten integral images a chunk
     np.savez("a.npz", x_train=x / 255, y_train=np.repeat(["a", "b", "猫"], 10))
     return read_dataset(Source("a.npz"))
 
 
 @pytest.fixture
 def builds(monkeypatch):
-    calls, write = [], store_format.write_store
-    monkeypatch.setattr(store_format, "write_store", lambda *arguments: (calls.append(1), write(*arguments)))
+    calls, create = [], integrals.create_array
+    monkeypatch.setattr(integrals, "create_array", lambda *arguments: calls.append(1) or create(*arguments))
     return calls
 
 
 def check(dataset, store=None):
     firsts, chunks = zip(*integral_chunks(dataset, store), strict=True)
-    expected = [dataset.train.x[:, :i, :j].sum((1, 2)) for i in range(7) for j in range(6)]
+    expected = [dataset.train.x[:][:, :i, :j].sum((1, 2)) for i in range(7) for j in range(6)]
     assert firsts == (0, 10, 20) and chunks[0].dtype == np.int16 and np.array_equal(np.hstack(chunks), expected)
 
 
@@ -44,24 +45,75 @@ def flip(path):
     path.write_bytes(content)
 
 
-def test_a_store_is_data_and_serves_its_integrals(dataset):
+def test_a_store_holds_only_what_will_be_read_and_the_cache_only_integrals(dataset):
     assert prepare(Source("a.npz"), Path("s")) == dataset.notes
     again = read_dataset(Source("s"))
     assert np.array_equal(again.train.x, dataset.train.x) and np.array_equal(again.test.y, dataset.test.y)
     assert (again.classes, again.schema, fingerprint(again)) == (dataset.classes, dataset.schema, fingerprint(dataset))
-    check(again, Path("s"))
-    assert not entries()
-    check(read_dataset(Source("a.npz", seed=1)), Path("s"))
-    flip(Path("s/integrals_train/c/0/1"))
-    check(again, Path("s"))
-    assert len(entries()) == 2
+    assert sorted(zarr.open_group("s")) == ["x_test", "x_train", "y_test", "y_train"] and not entries()
+    assert np.array_equal(zarr.open_group("s")["x_train"], dataset.train.x)
+    check(read_dataset(Source("s"), stream=True), Path("s"))
+    assert [list(zarr.open_group(entry)) for entry in entries()] == [["integrals_train"]]
 
 
-@pytest.mark.parametrize("harm", [flip, Path.unlink])
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("number", [1, 2])
+def test_stores_of_every_format_open(number, stream):
+    path = Path(__file__).parent / "stored" / f"format{number}.zarr"
+    dataset = read_dataset(Source(path), stream=stream)
+    assert np.array_equal(np.vstack([dataset.train.x, dataset.test.x]), np.arange(6 * 12).reshape(6, 4, 3) * 3)
+    assert (dataset.classes, dataset.train.y.tolist(), dataset.test.y.tolist()) == (("a", "b"), [0, 1, 1, 0], [1, 0])
+    assert dataset.schema == ImageSchema((4, 3), 1.0) and fingerprint(dataset) == "837ff9f915c0173e869921befb7af778"
+    [(_, chunk)] = integral_chunks(dataset, path)
+    assert np.array_equal(chunk[-1], np.sum(dataset.train.x, (1, 2))) and len(entries()) == number - 1
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda: flip(Path("s/x_train/c/0/0/0")),
+        lambda: flip(Path("s/y_test/c/0")),
+        Path("s/x_train/c/0/0/0").unlink,
+        Path("s/y_train/c/0").unlink,
+        lambda: shutil.rmtree("s/x_test"),
+        lambda: zarr.open_group("s").attrs.update(distboost={"format": 2}),
+    ],
+)
 def test_a_damaged_store_is_not_data(dataset, refused, harm):
     prepare(Source("a.npz"), Path("s"))
-    harm(Path("s/x_train/c/1/0/0"))
+    harm()
     refused(lambda: read_dataset(Source("s")), "damaged")
+
+
+def test_several_inputs_are_read_as_one(x, y, write_pictures, refused):
+    np.savez("all.npz", x=x, y=y)
+    np.savez("first.npz", x=x[:5], y=y[:5].astype(str))
+    np.savez("next.npz", x=x[5:15], y=y[5:15])
+    prepare(Source("next.npz", holdout=0), "next")
+    write_pictures("rest", x[15:], y[15:])
+    prepare([Source(name) for name in ("first.npz", "next", "rest")], "s")
+    assert fingerprint(read_dataset(Source("s"))) == fingerprint(read_dataset(Source("all.npz")))
+    prepare([Source(name, test="first.npz") for name in ("next.npz", "rest")], "s")
+    assert np.array_equal(read_dataset(Source("s")).test.x, x[:5])
+    np.savez("wide.npz", x=x.reshape(-1, 5, 6), y=y)
+    np.savez("fractions.npz", x=x / 255, y=y)
+    refused(lambda: prepare([Source("all.npz"), Source("wide.npz")], "s"), "wide.npz", "5x6")
+    refused(lambda: prepare([Source("all.npz"), Source("fractions.npz")], "s"), "fractions.npz", "0..255")
+    refused(lambda: prepare([Source("all.npz"), Source("rest", limit=9)], "s"), "--limit")
+    refused(lambda: prepare([Source("all.npz"), Source("./all.npz")], "s"), "twice")
+
+
+def test_a_store_keeps_groups_and_class_names(x, y, write_pictures):
+    write_pictures("one", x[::2], y[::2])
+    write_pictures("two", x[1::2], y[1::2])
+    source = Source("one", group=r"\d\.", class_names=("c", "b", "a"))
+    prepare(source, "s")
+    plain, stored = read_dataset(source), read_dataset(Source("s"), stream=True)
+    assert np.array_equal(stored.train.groups, plain.train.groups) and stored.schema == plain.schema
+    assert fingerprint(stored) == fingerprint(plain) == zarr.open_group("s").attrs["distboost"]["fingerprint"]
+    prepare([source, replace(source, data="two")], "s")
+    both = read_dataset(Source("s"))
+    assert len({*both.train.groups}) + len({*both.test.groups}) == 10
 
 
 def test_prepare_replaces_only_a_store(dataset, refused):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from distboost.data.locations import Location, as_location
 from distboost.data.readers import arrays, folders, idx, store_format
 from distboost.data.readers.binary import unpacked
 from distboost.data.readers.parts import Part, Parts, Request, reading
@@ -20,12 +21,16 @@ SUFFIXES = {
 SIGNATURES = {"npy": b"\x93NUMPY", "npz": b"PK\x03\x04", "parquet": b"PAR1", "picture": (b"\x89PNG", b"\xff\xd8\xff")}
 
 
-def locate(data: str) -> tuple[Path, str]:
-    """DATA's path and format."""
+def locate(data: str) -> tuple[Location, str]:
+    """Find DATA's location and format."""
     if not data:
         raise DistboostError("the name of the data is empty")
     with reading(data, "data"):
-        path = Path(data).expanduser()
+        path = as_location(data)
+        if isinstance(path, str):
+            if not store_format.is_store(path):
+                raise DistboostError(f"{data}: there is no store; only what distboost prepare wrote is read from a URL")
+            return path, "store"
         if data == "mnist" or (data == "MNIST" and not path.exists()):
             return MNIST, "idx folder"
         if not path.exists():
@@ -48,9 +53,11 @@ def locate(data: str) -> tuple[Path, str]:
     return path, kinds[0]
 
 
-def open_parts(path: Path, kind: str, request: Request) -> Parts:
+def open_parts(path: Location, kind: str, request: Request) -> Parts:
     """Hand DATA to the reader of its format."""
     with reading(path, kind):
+        if kind == "store" or isinstance(path, str):
+            return store_format.read_store(path, request)
         if kind == "csv":
             from distboost.data.readers.delimited import read_csv
 
@@ -69,12 +76,11 @@ def open_parts(path: Path, kind: str, request: Request) -> Parts:
             "npy": arrays.read_npy,
             "npz": arrays.read_npz,
             "zarr": arrays.read_zarr,
-            "store": store_format.read_store,
         }
         return readers[kind](path, request)
 
 
-def open_test(path: Path, kind: str, request: Request) -> Part:
+def open_test(path: Location, kind: str, request: Request) -> Part:
     """DATA's test part, or all of it if it has no parts."""
     train, test = open_parts(path, kind, request)
     part = test if test and test.rows else train

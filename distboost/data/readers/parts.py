@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
 from distboost.data.cells import Cells, Coded
+from distboost.data.locations import cause
+from distboost.data.stored import StoredImages
 from distboost.types.dataset import ImageSchema, Schema
 from distboost.types.errors import DistboostError
 
@@ -66,6 +69,10 @@ class Part:
     """The pixels of those files that have been read already, and are kept until they are needed."""
     stored: ImageSchema | None = None
     """Set where the rows are finished pixels from a store."""
+    images: StoredImages | None = None
+    """Those pixels, for reading in any order."""
+    pieces: tuple["Part", ...] = ()
+    """Several inputs end to end, in place of `shape`, `batches` and `files`."""
     notes: tuple[str, ...] = ()
     whole: bool = False
     """Whether all of the data stands in for a test part."""
@@ -73,6 +80,32 @@ class Part:
     def __post_init__(self) -> None:
         if self.labels is not None and len(self.labels) != self.rows:
             raise DistboostError(f"{self.name}: there are {self.rows:,} images or rows but {len(self.labels):,} labels")
+
+    @staticmethod
+    def join(parts: Sequence["Part"]) -> "Part":
+        """Put labelled parts end to end. Groups with the same key are one, and a part that has none has single rows."""
+        if len(parts) == 1:
+            return parts[0]
+        decoded: dict[str, np.ndarray] = {}
+        labels, groups = Coded.join([part.labels for part in parts if part.labels is not None]), None
+        if any(part.groups is not None for part in parts):
+            singles = np.split(-1 - np.arange(len(labels)), np.cumsum([part.rows or 0 for part in parts]))
+            keys = [
+                single if part.groups is None else part.groups for part, single in zip(parts, singles, strict=False)
+            ]
+            groups = np.concatenate(keys, dtype=object)
+        pieces, notes = tuple(replace(p, decoded=decoded) for p in parts), tuple(n for p in parts for n in p.notes)
+        name = " + ".join(part.name for part in parts)
+        return Part(name, len(labels), labels=labels, groups=groups, decoded=decoded, pieces=pieces, notes=notes)
+
+    def split(self, mask: np.ndarray) -> list[tuple["Part", np.ndarray]]:
+        """Pair each piece, or else the part itself, with its share of a mask of rows."""
+        pieces = self.pieces or (self,)
+        return list(zip(pieces, np.split(mask, np.cumsum([piece.rows or 0 for piece in pieces])), strict=False))
+
+    def files_in(self, mask: np.ndarray) -> list[str]:
+        """List the picture files among some rows."""
+        return [file for piece, rows in self.split(mask) for file in compress(piece.files, rows)]
 
     def noting(self, note: str) -> "Part":
         """Add a note."""
@@ -95,8 +128,7 @@ def reading(name: object, kind: str) -> Iterator[None]:
     except EOFError as error:
         raise DistboostError(f"{name}: the file is cut off; download or copy it again") from error
     except Exception as error:
-        cause = " ".join(str(getattr(error, "strerror", None) or error).split())[:200] or type(error).__name__
-        raise DistboostError(f"{name}: cannot be read as {kind}: {cause}") from error
+        raise DistboostError(f"{name}: cannot be read as {kind}: {cause(error)}") from error
 
 
 def report_faults(faults: Sequence[str], skip_bad: bool) -> list[str]:

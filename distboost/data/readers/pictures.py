@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import compress
 
 import numpy as np
 from PIL import Image
@@ -38,7 +37,7 @@ def fit_pictures(
     part: Part, wanted: np.ndarray, size: tuple[int, int] | None, room: int, progress: Progress | None
 ) -> tuple[ImageSchema, dict[str, str]]:
     """Survey the training pictures in the mask `wanted`. Gives their shape and scale, and the survey's faults."""
-    schema = ImageSchema(size or _usual_size(list(compress(part.files, wanted))), resized=size is not None)
+    schema = ImageSchema(size or _usual_size(part.files_in(wanted)), resized=size is not None)
     check_limits(part.name, 0, schema.shape)
     found = survey(part, wanted, schema, room, progress)
     if not schema.resized and len(found.sizes) > 1:
@@ -52,7 +51,7 @@ def fit_pictures(
 
 def survey(part: Part, wanted: np.ndarray, schema: ImageSchema, room: int, progress: Progress | None) -> Survey:
     """Read the files in the mask `wanted`. Up to `room` bytes of their pixels stay in the part, until needed."""
-    found, files = Survey(), list(compress(part.files, wanted))
+    found, files = Survey(), part.files_in(wanted)
     for done, file in enumerate(files):
         if progress and not done % 64:
             progress(done, len(files))

@@ -2,144 +2,169 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from distboost.data.cells import Coded
 from distboost.data.images import batch_rows
-from distboost.data.readers.arrays import zarr_array
+from distboost.data.locations import Location, read_bytes, zarr_store
+from distboost.data.memory import require_memory
 from distboost.data.readers.parts import Part, Parts, Request
-from distboost.types.dataset import ImageSchema, Label
+from distboost.data.stored import ChunkedArray, StoredImages, damaged
+from distboost.types.dataset import ImageSchema, Label, check_limits
 from distboost.types.errors import DistboostError
 
-Batches = Iterable[tuple[int, np.ndarray]]
-
-FORMAT = 1
+FORMAT = 2
 SIDES = ("train", "test")
+ARRAYS = {f"{name}_{side}" for name in ("x", "y", "groups", "integrals") for side in SIDES}  # of any format
 LABEL_CHUNK = 1 << 20
 
 
-def description(path: Path) -> dict[str, Any] | None:
-    """What a distboost store says of itself; None for anything else."""
+class About(msgspec.Struct):
+    """What a finished store says of itself. Format 1 has only the first three."""
+
+    classes: list[Label]
+    schema: ImageSchema
+    fingerprint: Annotated[str, msgspec.Meta(min_length=32)]
+    digests: dict[str, str] = {}
+    grouped: list[str] = []
+
+
+def description(location: Location) -> dict[str, Any] | None:
+    """Read what a distboost store says of itself; None for anything else."""
+    content = read_bytes(location, "zarr.json")
     try:
-        return dict(json.loads((path / "zarr.json").read_bytes())["attributes"]["distboost"])
-    except (OSError, ValueError, LookupError, TypeError):
+        return dict(json.loads(content or b"")["attributes"]["distboost"])
+    except (ValueError, LookupError, TypeError):
         return None
 
 
-def is_store(path: Path) -> bool:
-    """Tell whether a folder is a distboost store."""
-    return description(path) is not None
+def is_store(location: Location) -> bool:
+    """Tell whether there is a distboost store at a location."""
+    return description(location) is not None
 
 
-def holds(path: Path, fingerprint: str) -> bool:
-    """Whether `path` is a finished store, in this format, of the data that has this fingerprint."""
-    about = description(path) or {}
-    return about.get("format") == FORMAT and about.get("fingerprint") == fingerprint
+def content_hash(
+    digests: Sequence[str],
+    y: Sequence[np.ndarray],
+    groups: Sequence[np.ndarray | None],
+    classes: Sequence[Label],
+    shape: Sequence[int],
+) -> str:
+    """Make one hash from the SHA-256 `digests` of the parts' rows and any weights, and the rest of a data set."""
 
+    def digest(codes: np.ndarray) -> str:
+        return hashlib.sha256(np.ascontiguousarray(codes, "<i4").data).hexdigest()
 
-def content_hash(x: Sequence[str], y: Sequence[np.ndarray], classes: Sequence[Label], shape: Sequence[int]) -> str:
-    """One hash from the SHA-256 digests `x` of the parts' rows, and the rest of a data set."""
-    labels = [hashlib.sha256(np.ascontiguousarray(side, "<i4").data).hexdigest() for side in y]
-    whole = json.dumps([list(x), labels, [str(label) for label in classes], list(map(int, shape))])
+    rows = [*digests, *(f"groups {digest(side)}" for side in groups if side is not None and len(side))]
+    whole = json.dumps([rows, list(map(digest, y)), [str(label) for label in classes], list(map(int, shape))])
     return hashlib.sha256(whole.encode()).hexdigest()[:32]
 
 
-def corners(shape: Sequence[int]) -> int:
-    """Count the entries of one integral image."""
-    return (shape[0] + 1) * (shape[1] + 1)
-
-
-def chunk_rows(shape: Sequence[int]) -> int:
+def chunk_rows(row_bytes: int) -> int:
     """Choose the rows in one chunk."""
-    rows = batch_rows(2 * corners(shape))
+    rows = batch_rows(row_bytes)
     return rows // 64 * 64 or rows
 
 
-def store_bytes(rows: int, shape: Sequence[int]) -> int:
-    """Give the size of a store on disk."""
-    return rows * (2 * corners(shape) + shape[0] * shape[1] + 4)
+def create_array(group: Any, name: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: str) -> Any:
+    """Add an array to a zarr group, uncompressed, in which every chunk is written and has a checksum."""
+    from zarr.codecs import Crc32cCodec
 
-
-def integrals(images: np.ndarray) -> np.ndarray:
-    """Compute the int16 integral images (corners, n) of uint8 images (n, height, width)."""
-    from distboost.kernels.features.matrix import fill_matrix
-    from distboost.kernels.vectors import padded, read_only
-
-    matrix = np.zeros((corners(images.shape[1:]), padded(len(images))), np.int16)
-    fill_matrix(read_only(images)[..., None], None, np.arange(len(images)), 0, len(images), matrix)
-    return matrix[:, : len(images)]
+    options = {"compressors": [Crc32cCodec()], "config": {"write_empty_chunks": True}}
+    return group.create_array(name, shape=shape, chunks=chunks, dtype=dtype, **options)
 
 
 def write_store(
-    path: Path,
-    batches: Batches,
+    location: Location,
+    batches: Iterable[tuple[int, np.ndarray]],
     y: Sequence[np.ndarray],
-    classes: Any,
-    schema: Callable[[], Any],
-    fingerprint: str = "",
+    groups: Sequence[np.ndarray | None],
+    classes: Sequence[Label],
+    schema: Callable[[], ImageSchema],
 ) -> None:
-    """Write `batches` of (index into SIDES, images) to a new folder. `schema` is asked again once they are read."""
+    """Write `batches` of (index into SIDES, images) over what is there. `schema` is asked again once they are read."""
     import zarr
 
-    shape = schema().shape
-    group = zarr.create_group(path, zarr_format=3, attributes={"distboost": {"format": FORMAT}})
-    writers = [_Writer(group, side, labels, shape, not fingerprint) for side, labels in zip(SIDES, y, strict=True)]
-    for side, images in batches:
-        writers[side].add(images)
-    fingerprint = fingerprint or content_hash([writer.hash.hexdigest() for writer in writers], y, classes, shape)
-    # The fingerprint goes in last: a store without one is half-written.
-    about = {"format": FORMAT, "classes": list(classes), "schema": asdict(schema()), "fingerprint": fingerprint}
-    group.update_attributes({"distboost": about})
+    shape, about = schema().shape, {"format": FORMAT}
+    group = zarr.create_group(zarr_store(location), zarr_format=3, overwrite=True, attributes={"distboost": about})
+    for name, sides in {"y": y, "groups": groups}.items():
+        for side, codes in zip(SIDES, sides, strict=True):
+            if codes is not None:
+                chunks = (max(1, min(len(codes), LABEL_CHUNK)),)
+                create_array(group, f"{name}_{side}", codes.shape, chunks, "<i4")[:] = codes
+    writers = [_Writer(group, f"x_{side}", len(labels), shape) for side, labels in zip(SIDES, y, strict=True)]
+    for index, images in batches:
+        writers[index].add(images)
+    digests = [writer.hash.hexdigest() for writer in writers]
+    finished = {
+        "classes": list(classes),
+        "schema": asdict(schema()),
+        "grouped": [side for side, codes in zip(SIDES, groups, strict=True) if codes is not None],
+        "digests": dict(zip(SIDES, digests, strict=True)),
+        "fingerprint": content_hash(digests, y, groups, classes, shape),
+    }
+    group.update_attributes({"distboost": about | finished})  # last: a store without these is half-written
 
 
-def read_store(path: Path, request: Request) -> Parts:
-    """Describe the two parts of a store."""
+def read_store(location: Location, request: Request) -> Parts:
+    """Describe the two parts of a store, and read their labels."""
     import zarr
 
-    about = description(path) or {}
-    if about.get("format") != FORMAT:
-        raise DistboostError(f"{path}: is a store of format {about.get('format')}; this distboost reads {FORMAT}")
-    damaged = DistboostError(f"{path}: the store is damaged or half-written; make it again with distboost prepare")
-    group = zarr.open_group(path, mode="r")
+    found = description(location) or {}
+    if found.get("format") not in (1, FORMAT):
+        raise DistboostError(f"{location}: is a store of format {found.get('format')}; upgrade distboost to read it")
+    try:
+        about = msgspec.convert(found, About)
+    except msgspec.ValidationError as error:
+        raise damaged(location, f"it is half-written or edited ({error})") from error
+    group = zarr.open_group(zarr_store(location), mode="r", zarr_format=3, use_consolidated=False)
+    absolute = location.resolve() if isinstance(location, Path) else location
+
+    def array(name: str, dtype: str, row: tuple[int, ...]) -> ChunkedArray:
+        node = group.get(name)
+        if not isinstance(node, zarr.Array) or (node.dtype, node.shape[1:], node.chunks[1:]) != (dtype, row, row):
+            raise damaged(location, f"{name} is missing or has another form")
+        check_limits(str(location), node.shape[0], row[:2])
+        return ChunkedArray(absolute, name, node.shape, dtype, node.chunks[0])
+
+    def codes(name: str, rows: int) -> np.ndarray:
+        if (stored := array(name, "<i4", ())).shape != (rows,):
+            raise damaged(location, f"{name} does not match the images")
+        require_memory(4 * rows, f"{location}: holding {rows:,} labels")
+        return stored.whole()
 
     def part(side: str) -> Part:
-        x, y = group.get(f"x_{side}"), group.get(f"y_{side}")
-        # A missing chunk would read as zeros.
-        if not all(isinstance(array, zarr.Array) and array.nchunks_initialized == array.nchunks for array in (x, y)):
-            raise damaged
-        name = f"{path}/x_{side}"
-        labels = Coded(about["classes"], zarr_array(f"{path}/y_{side}", y).whole()) if request.labelled else None
-        schema = msgspec.convert(about["schema"], ImageSchema)
-        return replace(zarr_array(name, x).part(), labels=labels, stored=schema)
+        x = StoredImages(array(f"x_{side}", "u1", about.schema.shape), about.fingerprint, about.digests.get(side))
+        labels = Coded(about.classes, codes(f"y_{side}", len(x))) if request.labelled else None
+        if labels and not 0 <= labels.codes.min() <= labels.codes.max() < len(about.classes):
+            raise damaged(location, f"y_{side} does not match the classes")
+        groups = codes(f"groups_{side}", len(x)) if request.labelled and side in about.grouped else None
 
-    if "fingerprint" not in about:
-        raise damaged
+        def batches() -> Iterator[np.ndarray]:
+            return (x[start : start + x.chunk_rows] for start in range(0, len(x), x.chunk_rows))
+
+        name = f"{location}/x_{side}"
+        return Part(name, len(x), x.shape[1:], batches, labels, True, groups=groups, stored=about.schema, images=x)
+
     return part("train"), part("test")
 
 
 class _Writer:
-    """One part's arrays, written a whole chunk at a time."""
+    """One part's images, written a whole chunk at a time, and their hash."""
 
-    def __init__(self, group: Any, side: str, y: np.ndarray, shape: tuple[int, int], hashing: bool) -> None:
-        from zarr.codecs import Crc32cCodec
-
-        def create(name: str, size: tuple[int, ...], chunks: tuple[int, ...], dtype: str) -> Any:
-            options = {"compressors": [Crc32cCodec()], "config": {"write_empty_chunks": True}}
-            return group.create_array(f"{name}_{side}", shape=size, chunks=chunks, dtype=dtype, **options)
-
-        rows, step = len(y), max(1, min(len(y), chunk_rows(shape)))
-        create("y", (rows,), (max(1, min(rows, LABEL_CHUNK)),), "int32")[:] = y
-        self.x = create("x", (rows, *shape), (step, *shape), "uint8")
-        self.integrals = create("integrals", (corners(shape), rows), (corners(shape), step), "int16")
+    def __init__(self, group: Any, name: str, rows: int, shape: tuple[int, ...]) -> None:
+        step = max(1, min(rows, chunk_rows(math.prod(shape))))
+        self.x = create_array(group, name, (rows, *shape), (step, *shape), "uint8")
         self.chunk = np.empty((step, *shape), np.uint8)
         self.done = 0
-        self.hash, self.hashing = hashlib.sha256(), hashing
+        self.hash = hashlib.sha256()
 
     def add(self, images: np.ndarray) -> None:
         while len(images):
@@ -148,7 +173,6 @@ class _Writer:
             self.chunk[filled : filled + count], images = images[:count], images[count:]
             self.done += count
             if filled + count == len(self.chunk) or self.done == self.x.shape[0]:
-                ready, rows = self.chunk[: filled + count], slice(self.done - filled - count, self.done)
-                self.x[rows], self.integrals[:, rows] = ready, integrals(ready)
-                if self.hashing:
-                    self.hash.update(ready.data)
+                ready = self.chunk[: filled + count]
+                self.x[self.done - len(ready) : self.done] = ready
+                self.hash.update(ready.data)
