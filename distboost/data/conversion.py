@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -16,11 +15,7 @@ PICTURE_BATCH = 256
 
 
 def fit(part: Part, size: tuple[int, int] | None) -> Schema:
-    """Find the schema that training data sets, but for its background."""
-    if part.files:
-        from distboost.data.readers.pictures import fit_pictures
-
-        return fit_pictures(part.files, size, part.name)
+    """Find the schema that a training array or table sets, but for its background."""
     if len(part.shape) == 1 and size is None:
         check_limits(part.name, part.rows or 0, part.shape)
         return TableSchema(part.shape[0], part.columns)
@@ -37,6 +32,10 @@ def converted(
     part: Part, schema: Schema, wanted: np.ndarray | None = None, fitted: bool = False
 ) -> Iterator[np.ndarray]:
     """Yield batches of the part's rows, or of those in the mask `wanted`. A part that was `fitted` is on the scale."""
+    if part.pieces and wanted is not None:
+        for piece, own_rows in part.split(wanted):
+            yield from converted(piece, schema, own_rows)
+        return
     if isinstance(schema, TableSchema):
         if part.shape != (schema.width,):
             found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
@@ -44,10 +43,11 @@ def converted(
     elif part.files:
         from distboost.data.readers.pictures import read_picture
 
-        files = part.files if wanted is None else tuple(compress(part.files, wanted))
+        files = part.files if wanted is None else part.files_in(wanted)
         step = picture_batch(schema)
         for start in range(0, len(files), step):
-            yield np.array([read_picture(file, schema) for file in files[start : start + step]])
+            names = files[start : start + step]
+            yield np.array([part.decoded.pop(f) if f in part.decoded else read_picture(f, schema) for f in names])
         return
     elif (own := _image_shape(part, schema.shape)) and not schema.resized:
         images.check_shape(own, schema, part.name)

@@ -1,8 +1,10 @@
 """Telling what DATA is, and handing it to its reader."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from distboost.data.locations import Location, as_location
 from distboost.data.readers import arrays, folders, idx, store_format
 from distboost.data.readers.binary import unpacked
 from distboost.data.readers.parts import Part, Parts, Request, reading
@@ -19,12 +21,16 @@ SUFFIXES = {
 SIGNATURES = {"npy": b"\x93NUMPY", "npz": b"PK\x03\x04", "parquet": b"PAR1", "picture": (b"\x89PNG", b"\xff\xd8\xff")}
 
 
-def locate(data: str) -> tuple[Path, str]:
-    """DATA's path and format."""
+def locate(data: str) -> tuple[Location, str]:
+    """Find DATA's location and format."""
     if not data:
         raise DistboostError("the name of the data is empty")
     with reading(data, "data"):
-        path = Path(data).expanduser()
+        path = as_location(data)
+        if isinstance(path, str):
+            if not store_format.is_store(path):
+                raise DistboostError(f"{data}: there is no store; only what distboost prepare wrote is read from a URL")
+            return path, "store"
         if data == "mnist" or (data == "MNIST" and not path.exists()):
             return MNIST, "idx folder"
         if not path.exists():
@@ -32,7 +38,7 @@ def locate(data: str) -> tuple[Path, str]:
         if path.is_dir():
             if any((path / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
                 return path, "store" if store_format.is_store(path) else "zarr"
-            return path, "idx folder" if idx.idx_files(path) else "folder"
+            return path, "idx folder" if idx.idx_files(path) else "parquet" if folders.parquet_files(path) else "folder"
         if not path.is_file():
             raise DistboostError(f"{data}: is a pipe or a device; save the data as a file")
         with unpacked(path) as file:
@@ -47,30 +53,34 @@ def locate(data: str) -> tuple[Path, str]:
     return path, kinds[0]
 
 
-def open_parts(path: Path, kind: str, request: Request) -> Parts:
+def open_parts(path: Location, kind: str, request: Request) -> Parts:
     """Hand DATA to the reader of its format."""
     with reading(path, kind):
-        if kind in TABLES:
-            from distboost.data.readers import tables
+        if kind == "store" or isinstance(path, str):
+            return store_format.read_store(path, request)
+        if kind == "csv":
+            from distboost.data.readers.delimited import read_csv
 
-            return (tables.read_csv if kind == "csv" else tables.read_parquet)(path, request), None
+            return read_csv(path, request), None
+        if kind == "parquet":
+            from distboost.data.readers.parquet import read_parquet
+
+            return read_parquet(path, request), None
         if kind == "picture":
             raise DistboostError(f"{path}: one picture has no label; name a folder with a subfolder for each class")
-        if kind == "folder":
-            return folders.read_folder(path)
         if kind == "idx":
             return idx.read_idx_file(path, request), None
         readers = {
+            "folder": folders.read_folder,
             "idx folder": idx.read_idx_folder,
             "npy": arrays.read_npy,
             "npz": arrays.read_npz,
             "zarr": arrays.read_zarr,
-            "store": store_format.read_store,
         }
         return readers[kind](path, request)
 
 
-def open_test(path: Path, kind: str, request: Request) -> Part:
+def open_test(path: Location, kind: str, request: Request) -> Part:
     """DATA's test part, or all of it if it has no parts."""
     train, test = open_parts(path, kind, request)
     part = test if test and test.rows else train
@@ -79,7 +89,15 @@ def open_test(path: Path, kind: str, request: Request) -> Part:
     return replace(part, whole=part is train)
 
 
-def check_table_options(label: str | None, drop: tuple[str, ...], kinds: list[str], source: object) -> None:
-    """Refuse --label and --drop where no input is a table."""
-    if (label is not None or drop) and not set(kinds) & set(TABLES):
-        raise DistboostError(f"{source}: {'--drop' if drop else '--label'} applies only to CSV, TSV and Parquet tables")
+def check_options(request: Request, skip_bad: bool, kinds: Sequence[str], source: object) -> None:
+    """Refuse an option that applies to none of these kinds of input."""
+    table_options = {
+        "--label": request.label,
+        "--drop": request.drop or None,
+        "--header or --no-header": request.header,
+    }
+    for option, value in table_options.items():
+        if value is not None and not set(kinds) & set(TABLES):
+            raise DistboostError(f"{source}: {option} applies only to CSV, TSV and Parquet tables")
+    if skip_bad and not set(kinds) & {"folder", "picture"}:
+        raise DistboostError(f"{source}: --skip-bad applies only to picture files")
