@@ -7,14 +7,12 @@ import numpy as np
 
 from distboost.data import images
 from distboost.data.columns import to_columns
-from distboost.data.readers.parts import Part
+from distboost.data.readers.parts import Part, report_faults
 from distboost.types.dataset import ImageSchema, Schema, TableSchema, check_limits
 from distboost.types.errors import DistboostError
 
-PICTURE_BATCH = 256
 
-
-def fit(part: Part, size: tuple[int, int] | None) -> Schema:
+def fit(part: Part, size: tuple[int, int] | None, grey: bool) -> Schema:
     """Find the schema that a training array or table sets, but for its background."""
     if len(part.shape) == 1 and size is None:
         check_limits(part.name, part.rows or 0, part.shape)
@@ -23,9 +21,11 @@ def fit(part: Part, size: tuple[int, int] | None) -> Schema:
     check_limits(part.name, part.rows or 0, size or own)
     resized = size is not None and len(part.shape) > 1
     if part.stored:
-        return replace(part.stored, shape=size or own, resized=resized or part.stored.resized, background=None)
+        resized, colour = resized or part.stored.resized, part.stored.colour and not grey
+        return replace(part.stored, shape=size or own, resized=resized, background=None, colour=colour)
     white = 255.0 if part.eight_bit else images.fit_white(part.batches(), part.name)
-    return ImageSchema(size or own, white, resized=resized)
+    colour = not grey and len(part.shape) == 3 and images.any_colour(part.batches(), white)
+    return ImageSchema(size or own, white, resized=resized, colour=colour)
 
 
 def converted(
@@ -41,13 +41,13 @@ def converted(
             found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
             raise DistboostError(f"{part.name}: has {found}, but the training data was {schema.width} columns")
     elif part.files:
-        from distboost.data.readers.pictures import read_picture
+        from distboost.data.readers.pictures import picture_batches
 
-        files = part.files if wanted is None else part.files_in(wanted)
-        step = picture_batch(schema)
-        for start in range(0, len(files), step):
-            names = files[start : start + step]
-            yield np.array([part.decoded.pop(f) if f in part.decoded else read_picture(f, schema) for f in names])
+        for _, x, faults in picture_batches(
+            part.files if wanted is None else part.files_in(wanted), schema, part.decoded
+        ):
+            report_faults(faults, skip_bad=False)
+            yield x
         return
     elif (own := _image_shape(part, schema.shape)) and not schema.resized:
         images.check_shape(own, schema, part.name)
@@ -62,17 +62,12 @@ def converted(
         yield x if rows is None or rows.all() else x[rows]
 
 
-def picture_batch(schema: ImageSchema) -> int:
-    """Choose how many picture files are read at a time."""
-    return min(PICTURE_BATCH, images.batch_rows(schema.shape[0] * schema.shape[1]))
-
-
 def _images(batch: np.ndarray, part: Part, schema: ImageSchema, fitted: bool) -> np.ndarray:
     white = 255.0 if part.stored else schema.white
     if not fitted:
         images.check_scale(batch, white, part.name)
-    x = images.scaled(batch.reshape(-1, *schema.shape) if batch.ndim == 2 else batch, white)
-    if x.shape[1:] == schema.shape:
+    x = images.scaled(batch.reshape(-1, *schema.shape) if batch.ndim == 2 else batch, white, schema.colour)
+    if x.shape[1:3] == schema.shape:
         return x
     from distboost.data.readers.pictures import resize
 

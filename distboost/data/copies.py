@@ -37,7 +37,7 @@ def near_copies_note(train: Split, held: Split) -> list[str]:
 def _unit_vectors(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Thin out some images and take away their brightness and contrast, so that a dot product is a correlation."""
     step = -(-max(x.shape[1:3]) // SIDE)
-    thinned = x[rows, ::step, ::step]
+    thinned = (x if x.ndim == 3 else x[..., 1])[rows, ::step, ::step]  # green stands in for luminance
     vectors = thinned.reshape(len(rows), np.prod(thinned.shape[1:])).astype(np.float32)
     vectors -= vectors.mean(1, keepdims=True)
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None] + 1e-6

@@ -1,4 +1,4 @@
-"""The scale rule: how arrays of any type and colour become grey pixels in 0..255."""
+"""The scale rule: how arrays of any type become grey or colour pixels in 0..255."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,27 +19,28 @@ LUMINANCE = np.array([19595, 38470, 7471]) / 65536  # Pillow's, so that an array
 DARK, LIGHT = 96, 160  # a border's mean below the one is a dark background, and above the other a light one
 
 
-def fit_schema(array: np.ndarray, source: str) -> ImageSchema:
-    """The shape, scale and background of the training images `array`."""
+def fit_schema(array: np.ndarray, source: str, grey: bool = False) -> ImageSchema:
+    """Find the shape, scale, background and colour of the training images `array`. `grey` drops the colour."""
     array = np.asarray(array)
     shape = image_shape(array.shape[1:], source)
     check_limits(source, len(array), shape)
     batches = in_batches(array)
     schema = ImageSchema(shape, 255.0 if array.dtype == np.uint8 else fit_white(batches, source))
     backgrounds = np.sum([count_backgrounds(scaled(batch, schema.white)) for batch in batches], 0)
-    return replace(schema, background=shared_background(backgrounds))
+    colour = not grey and any_colour(batches, schema.white)
+    return replace(schema, background=shared_background(backgrounds), colour=colour)
 
 
 def to_pixels(array: np.ndarray, schema: ImageSchema, source: str) -> np.ndarray:
-    """Images, grey, in colour or flattened, as C-contiguous uint8 (n, h, w) on the scale of `schema`."""
+    """Convert grey, colour or flattened grey images to C-contiguous uint8 (n, h, w[, 3]), as `schema` has them."""
     array = np.asarray(array)
-    if array.dtype == np.uint8 and array.shape[1:] == schema.shape and schema.white == 255:
+    if array.dtype == np.uint8 and array.shape[1:] == schema.row_shape and schema.white == 255:
         return np.ascontiguousarray(array)
     if array.ndim == 2 and array.shape[1] == schema.shape[0] * schema.shape[1]:
         array = array.reshape(-1, *schema.shape)
     check_shape(image_shape(array.shape[1:], source), schema, source)
     check_scale(array, schema.white, source, lenient=True)
-    return np.concatenate([scaled(batch, schema.white) for batch in in_batches(array)])
+    return np.concatenate([scaled(batch, schema.white, schema.colour) for batch in in_batches(array)])
 
 
 def batch_rows(row_bytes: int) -> int:
@@ -64,12 +65,12 @@ def image_shape(row: tuple[int, ...], source: str) -> tuple[int, int]:
     raise DistboostError(f"{source}: an array of shape ({found}) is not images: (n, height, width[, channels])")
 
 
-def check_shape(shape: tuple[int, ...], schema: ImageSchema, source: str, advice: str = "") -> None:
+def check_shape(shape: tuple[int, ...], schema: ImageSchema, source: str) -> None:
     """Refuse images whose size is not the training images'."""
     if shape != schema.shape:
         raise DistboostError(
             f"{source}: the size is {shape[0]}x{shape[1]}, but the training images are "
-            f"{schema.shape[0]}x{schema.shape[1]}{advice}"
+            f"{schema.shape[0]}x{schema.shape[1]}"
         )
 
 
@@ -123,29 +124,39 @@ def check_scale(array: np.ndarray, white: float, source: str, lenient: bool = Fa
         )
 
 
-def scaled(images: np.ndarray, white: float) -> np.ndarray:
-    """Images with values in 0..`white` as uint8 (n, h, w). Colour becomes luminance, over a plain backdrop."""
+def scaled(images: np.ndarray, white: float, colour: bool = False) -> np.ndarray:
+    """Convert images in 0..`white` to uint8 over a plain backdrop: (n, h, w, 3) in `colour`, or their luminance."""
     if images.dtype != np.uint8 or white != 255:
         exact = np.multiply(images, 255 / white, dtype=np.float64)
         images = np.rint(exact, out=exact).clip(0, 255, out=exact).astype(np.uint8)
-    if images.ndim == 3:
-        return np.ascontiguousarray(images)
-    if images.shape[3] > 4:
-        images = np.moveaxis(images, 1, 3)
+    images = images[..., None] if images.ndim == 3 else np.moveaxis(images, 1, 3) if images.shape[3] > 4 else images
     channels = images.shape[3]
-    grey = images[..., 0] if channels < 3 else (images[..., :3] @ LUMINANCE + 0.5).astype(np.uint8)
+    drawn = images[..., : 1 if channels < 3 else 3]
+    pixels = drawn if colour else _luminance(drawn)
     if channels in (2, 4):
-        alpha = images[..., -1].astype(np.uint16)
+        alpha = images[..., -1:].astype(np.uint16)
         # White shows through, as in a viewer, unless the ink itself is light and would vanish on it.
-        backdrop = 255 * ((grey < 128) & (alpha > 0)).any((1, 2), keepdims=True).astype(np.uint16)
-        grey = (grey * alpha + backdrop * (255 - alpha) + 127) // 255
-    return np.ascontiguousarray(grey, np.uint8)
+        backdrop = 255 * ((_luminance(drawn) < 128) & (alpha > 0)).any((1, 2), keepdims=True).astype(np.uint16)
+        pixels = (pixels * alpha + backdrop * (255 - alpha) + 127) // 255
+    if colour and channels < 3:
+        pixels = pixels.repeat(3, axis=3)
+    return np.ascontiguousarray(pixels if colour else pixels[..., 0], np.uint8)
+
+
+def has_colour(pixels: np.ndarray) -> bool:
+    """Tell whether red, green and blue, along the last axis, differ anywhere."""
+    return bool((pixels[..., 0] != pixels[..., 1]).any() or (pixels[..., 1] != pixels[..., 2]).any())
+
+
+def any_colour(batches: Iterable[np.ndarray], white: float) -> bool:
+    """Tell whether some batch of images has a pixel that is not grey, reading no further than the first."""
+    return any(batch.ndim == 4 and has_colour(scaled(batch, white, colour=True)) for batch in batches)
 
 
 def count_backgrounds(pixels: np.ndarray) -> np.ndarray:
     """Count the images whose outermost pixels are dark, those in which they are light, and all."""
     edges = (pixels[:, 0], pixels[:, -1], pixels[:, 1:-1, 0], pixels[:, 1:-1, -1])
-    borders = np.concatenate(edges, axis=1).mean(1, dtype=np.float32)
+    borders = _luminance(np.atleast_3d(np.concatenate(edges, axis=1))).mean((1, 2), dtype=np.float32)
     return np.array([np.count_nonzero(borders < DARK), np.count_nonzero(borders > LIGHT), len(pixels)])
 
 
@@ -170,6 +181,11 @@ def oriented(pixels: np.ndarray, schema: ImageSchema, invert: bool, source: str)
                 f"images' was {schema.background}; {'leave out' if invert else 'add'} --invert"
             )
     return pixels
+
+
+def _luminance(pixels: np.ndarray) -> np.ndarray:
+    """Reduce uint8 (..., 1 or 3) to (..., 1)."""
+    return pixels if pixels.shape[-1] == 1 else (pixels @ LUMINANCE + 0.5).astype(np.uint8)[..., None]
 
 
 def _depths(high: float) -> list[float]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from distboost.data.conversion import converted, picture_batch
+from distboost.data.conversion import converted
 from distboost.data.images import oriented
 from distboost.data.readers.folders import picture_files
 from distboost.data.readers.formats import check_options, locate, open_test
@@ -72,7 +72,7 @@ def _batches(inputs: list[Path | Part], schema: Schema, invert: bool, faults: li
             yield from _rows(part, schema, invert)
         elif isinstance(schema, ImageSchema):
             files = (file for path in group if isinstance(path, Path) for file in _files(path))
-            yield from _pictures(files, replace(schema, resized=True), invert, faults)
+            yield from _pictures(files, schema, invert, faults)
 
 
 def _rows(part: Part, schema: Schema, invert: bool) -> Iterator[Batch]:
@@ -88,17 +88,12 @@ def _rows(part: Part, schema: Schema, invert: bool) -> Iterator[Batch]:
 
 def _pictures(files: Iterator[str], schema: ImageSchema, invert: bool, faults: list[str]) -> Iterator[Batch]:
     """Yield the batches of some picture files, and add those that cannot be read to `faults`."""
-    from distboost.data.readers.pictures import read_picture
+    from distboost.data.readers.pictures import picture_batches
 
-    while names := list(islice(files, picture_batch(schema))):
-        read = []
-        for name in names:
-            try:
-                read.append((name, read_picture(name, schema)[None]))
-            except DistboostError as error:
-                faults.append(str(error))
-        if read:
-            yield [name for name, _ in read], np.concatenate([oriented(x, schema, invert, name) for name, x in read])
+    for names, x, unread in picture_batches(files, schema, {}):
+        faults += unread
+        if names:
+            yield names, np.concatenate([oriented(x[[row]], schema, invert, name) for row, name in enumerate(names)])
 
 
 def _files(path: Path) -> Iterable[str]:

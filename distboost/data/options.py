@@ -24,6 +24,9 @@ class Source:
     group: str | None = None
     class_names: tuple[str, ...] = ()
     skip_bad: bool = False
+    grey: bool = False
+    max_side: int = 64
+    """The longest side that distboost chooses for picture files, where there is no `size`."""
 
     def __post_init__(self) -> None:
         def keep(name: str, value: object) -> None:
@@ -43,5 +46,7 @@ class Source:
             raise DistboostError(f"--limit must be at least 1, not {self.limit}")
         if self.size is not None and not (len(self.size) == 2 and 1 <= min(self.size) <= max(self.size) <= MAX_SIDE):
             raise DistboostError(f"--size must be a height and a width from 1 to {MAX_SIDE}, not {self.size}")
+        if not 1 <= self.max_side <= MAX_SIDE:
+            raise DistboostError(f"--max-side must be from 1 to {MAX_SIDE}, not {self.max_side}")
         if len(set(self.class_names) - {""}) < len(self.class_names):
             raise DistboostError(f"--class-names must all differ and not be empty: {listed(self.class_names)}")

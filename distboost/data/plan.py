@@ -88,6 +88,7 @@ def plan_dataset(
     part, usable = labelled(Part.join(parts))
     check_limits(part.name, len(usable), ())
     stream = stream and part.stored is not None and source.size in (None, part.stored.shape)
+    stream = stream and not (source.grey and len(part.shape) == 3)
     if resident and not stream and max(shape := source.size or part.shape[:2], default=0) <= MAX_SIDE:
         least = min(len(usable), source.limit or len(usable))  # ahead of any long pass
         require_memory(least * math.prod(shape), f"{source.data}: holding {least:,} rows")
@@ -95,11 +96,11 @@ def plan_dataset(
     has_test, room = any(own_tests) or bool(other_tests), free_memory() // 4 if resident and part.files else KEPT_BYTES
     choice = choose_rows(part, usable, source, has_test)
     looked_at = usable if source.skip_bad or not source.limit else choice.train.mask | choice.held.mask
-    schema, faults = _fit(part, looked_at, source, room, progress)
+    schema, faults, size_notes = _fit(part, looked_at, source, room, progress)
     if faults and source.skip_bad:
         choice = choose_rows(part, without(part, usable, faults), source, has_test)
     schema = replace(schema, label=part.label or source.label, class_names=choice.class_names or schema.class_names)
-    test, notes = choice.held, [*part.notes, *choice.notes]
+    test, notes = choice.held, [*part.notes, *size_notes, *choice.notes]
     if has_test:
         others = [open_test(*locate(name), replace(request, schema=schema)) for name, request in other_tests.items()]
         test_part = Part.join([*filter(None, own_tests), *others])
@@ -120,8 +121,9 @@ def rows_to_test(
     if isinstance(schema, ImageSchema) and part.files_in(usable):
         from distboost.data.readers.pictures import survey
 
-        faults = survey(part, usable, schema, room, progress).faults
-        usable = without(part, usable, faults)
+        found = survey(part, usable, schema, room, progress)
+        faults, usable = found.faults, without(part, usable, found.faults)
+        part = part if schema.resized else part.noting(*found.resizing_notes(schema.shape, part.name))
     return Rows.of(part, usable, encode(labels_of(part, usable), classes, part.name, schema.class_names)), faults
 
 
@@ -129,7 +131,7 @@ def _shared_options(sources: Sequence[Source]) -> Source:
     """Give the options that apply to all inputs together, on which they must agree."""
     if not sources:
         raise DistboostError("there is no data to read")
-    for option in ("holdout", "limit", "size", "seed", "class_names", "skip_bad"):
+    for option in ("holdout", "limit", "size", "seed", "class_names", "skip_bad", "grey", "max_side"):
         if len({getattr(source, option) for source in sources}) > 1:
             raise DistboostError(f"--{option.replace('_', '-')} must be the same for all inputs")
     names = [source.data for source in sources]
@@ -140,23 +142,34 @@ def _shared_options(sources: Sequence[Source]) -> Source:
 
 def _fit(
     part: Part, wanted: np.ndarray, source: Source, room: int, progress: Progress | None
-) -> tuple[Schema, dict[str, str]]:
-    """Find the schema that the training rows set, and the faults of those `wanted` pictures that cannot be read."""
+) -> tuple[Schema, dict[str, str], list[str]]:
+    """Find the schema that the training rows set, the faults of any `wanted` pictures, and notes on their size."""
     pieces = [piece for piece, _ in part.split(wanted) if not piece.files]
-    schemas, faults = [fit(piece, source.size) for piece in pieces], dict[str, str]()
-    if part.files_in(wanted):
-        from distboost.data.readers.pictures import fit_pictures
-
-        schema, faults = fit_pictures(part, wanted, source.size, room, progress)
-        schemas.append(schema)
-    pixels = [schema for schema in schemas if isinstance(schema, ImageSchema)]
-    if len(schemas) == 1 or len(pixels) < len(schemas):
-        return next((schema for schema in schemas if schema not in pixels), schemas[0]), faults
+    fitted = [fit(piece, source.size, source.grey) for piece in pieces]
+    schemas = [schema for schema in fitted if isinstance(schema, ImageSchema)]
+    if len(schemas) < len(fitted):
+        return next(schema for schema in fitted if schema not in schemas), {}, []
     # Stores and 8-bit picture files are on their scale already, so only the others have a say in it.
-    whites = [schema.white for schema, piece in zip(pixels, pieces, strict=False) if not piece.stored]
-    whites += [schema.white for schema in pixels[len(pieces) :] if schema.white != 255]
-    resized = any(schema.resized for schema in pixels)
-    return replace(pixels[0], white=max(whites, default=pixels[0].white), resized=resized), faults
+    whites = [schema.white for schema, piece in zip(schemas, pieces, strict=True) if not piece.stored]
+    faults, notes = {}, []
+    if files := part.files_in(wanted):
+        from distboost.data.readers.pictures import choose_size, fit_pictures, survey
+
+        shape = source.size or (schemas[0].shape if schemas else choose_size(files, source.max_side))
+        tentative = ImageSchema(shape, resized=source.size is not None, colour=not source.grey)
+        found = survey(part, wanted, tentative, room, progress)
+        if found.deep and not wanted.all():  # as for an array, the scale does not depend on --limit
+            found = survey(part, np.ones(len(wanted), bool), tentative, 0, progress)
+        schemas.append(fit_pictures(found, tentative, part.name))
+        whites += [schemas[-1].white] * bool(found.deep)
+        faults = found.faults
+        notes = [] if source.size else found.resizing_notes(shape, part.name, "; --size or --max-side changes that")
+    resized, colour = any(schema.resized for schema in schemas), any(schema.colour for schema in schemas)
+    return (
+        replace(schemas[0], white=max(whites, default=schemas[0].white), resized=resized, colour=colour),
+        faults,
+        notes,
+    )
 
 
 def _open(source: Source, request: Request) -> tuple[Part, Part | None]:

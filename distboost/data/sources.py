@@ -89,7 +89,7 @@ def check_invert(invert: bool, schema: Schema) -> None:
 def _split(rows: Rows, schema: Schema, progress: Progress | None, stream: bool = False) -> Split:
     """Read some rows into memory or, in a `stream`, leave them in a store whose images fit the schema."""
     stored = rows.part.images
-    if stream and stored is not None and isinstance(schema, ImageSchema) and stored.shape[1:] == schema.shape:
+    if stream and stored is not None and isinstance(schema, ImageSchema) and stored.shape[1:] == schema.row_shape:
         return Split(stored.select(rows.mask), rows.y, groups=rows.groups)
     batches = ((0, x) for x in converted(rows.part, schema, rows.mask))
     return _collect(batches, schema, [rows], rows.part.name, progress)[0]
@@ -103,7 +103,7 @@ def _collect(
     progress: Progress | None,
 ) -> list[Split]:
     """Gather `batches` of (index into `sides`, rows) into a split for each side, if the memory allows."""
-    shape, dtype = (schema.shape, "u1") if isinstance(schema, ImageSchema) else ((schema.width,), "f8")
+    shape, dtype = (schema.row_shape, "u1") if isinstance(schema, ImageSchema) else ((schema.width,), "f8")
     total, filled = sum(len(rows.y) for rows in sides), [0] * len(sides)
     needed = total * math.prod(shape) * np.dtype(dtype).itemsize
     require_memory(needed, f"{source}: holding {total:,} rows of {'x'.join(map(str, shape))}")

@@ -39,7 +39,8 @@ def fingerprint(dataset: Dataset) -> str:
 def integral_chunks(dataset: Dataset, store: Path | None = None) -> Iterator[tuple[int, np.ndarray]]:
     """Yield (first row, int16 (corners, rows) integral images modulo 2**16) over the training part, in order.
 
-    They come from the cache, or from `store` if it holds this very data in format 1.
+    Those of colour images are of their luminance. They come from the cache,
+    or from `store` if it holds this very data in format 1.
     """
     return cached_integrals(dataset.train.x, fingerprint(dataset), store and Path(store))
 
@@ -56,7 +57,7 @@ def prepare(
     plan = plan_dataset(sources, progress)
     if not isinstance(plan.schema, ImageSchema):
         raise DistboostError(f"{sources[0].data}: a store holds images; if these columns are pixels, give --size HxW")
-    size = sum(map(len, plan.y)) * (math.prod(plan.schema.shape) + 8)
+    size = sum(map(len, plan.y)) * (math.prod(plan.schema.row_shape) + 8)
     with _writing(target), _draft(target, size) as draft:
         groups = [rows.groups for rows in plan.sides]
         write_store(draft, plan.batches(progress), plan.y, groups, plan.classes, lambda: cast(ImageSchema, plan.schema))

@@ -32,6 +32,13 @@ class ImageSchema:
     """As in `TableSchema`, for images that came as a table of pixels."""
     class_names: tuple[tuple[Label, str], ...] = ()
     """As in `TableSchema`."""
+    colour: bool = False
+    """Whether the pixels are red, green and blue, and not grey."""
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        """The shape of one image in a `Split`."""
+        return (*self.shape, 3) if self.colour else self.shape
 
 
 @dataclass(frozen=True)
@@ -54,8 +61,8 @@ class Split:
     """Some labelled rows: the training part of a data set, say."""
 
     x: Any
-    """uint8 (n, height, width) for images, finite float64 (n, columns) for a table. It is an array, or for images
-    that stay in their store a `StoredImages`."""
+    """uint8 (n, height, width) for grey images, (n, height, width, 3) for colour, and finite float64 (n, columns) for
+    a table. It is an array, or for images that stay in their store a `StoredImages`."""
     y: np.ndarray
     """int32 (n,): indices into the data set's classes."""
     weights: np.ndarray | None = None
@@ -91,7 +98,8 @@ class Dataset:
     def describe(self) -> str:
         """Say how large the data set is."""
         shape = self.train.x.shape[1:]
-        form = "{}x{} pixels".format(*shape) if len(shape) == 2 else f"{shape[0]:,} columns"
+        form = f"{shape[0]:,} columns" if len(shape) == 1 else "{}x{} pixels".format(*shape)
+        form += " in colour" if len(shape) == 3 else ""
         return f"{len(self.train):,} to train on and {len(self.test):,} to test, of {form}; {len(self.classes)} classes"
 
 
@@ -114,7 +122,7 @@ def check_limits(source: str, rows: int, shape: tuple[int, ...]) -> None:
         raise DistboostError(f"{source}: {rows:,} rows are past the limit of {MAX_ROWS:,}")
     if len(shape) == 1 and shape[0] > MAX_COLUMNS:
         raise DistboostError(f"{source}: {shape[0]:,} columns are past the limit of {MAX_COLUMNS:,}")
-    if len(shape) == 2 and max(shape) > MAX_SIDE:
+    if len(shape) > 1 and max(shape) > MAX_SIDE:
         raise DistboostError(
             f"{source}: images of {shape[0]}x{shape[1]} are past the limit of {MAX_SIDE} pixels a side; "
             "shrink them, for example with --size 64x64"

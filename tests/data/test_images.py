@@ -81,3 +81,15 @@ def test_what_a_scaler_leaves_outside_the_range_is_clipped(x, refused):
     assert to_pixels(values, schema, "X")[0, 1, 1:4].tolist() == [0, 255, 255]
     for other in (x * 1.0, x / 127.5 - 1, (x - x.mean()) / x.std()):
         refused(lambda other=other: to_pixels(other, schema, "X"), "0..1")
+
+
+def test_colour_is_kept_unless_it_is_grey_or_dropped(x):
+    grey, colour = np.stack([x] * 3, -1), np.stack([x, x // 2, x // 3], -1)
+    assert not fit_schema(grey, "X").colour and not fit_schema(colour, "X", grey=True).colour
+    for form in (colour, np.moveaxis(colour, 3, 1), colour / 255, np.concatenate([colour, colour[..., :1] | 255], 3)):
+        schema = fit_schema(form, "X")
+        assert schema.colour and schema.background == "dark" and np.array_equal(to_pixels(form, schema, "X"), colour)
+    schema = fit_schema(colour, "X")
+    assert to_pixels(colour, schema, "X") is colour
+    for form in (x, x[..., None], x.reshape(30, -1)):
+        assert np.array_equal(to_pixels(form, schema, "X"), grey)

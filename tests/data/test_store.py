@@ -103,6 +103,23 @@ def test_several_inputs_are_read_as_one(x, y, write_pictures, refused):
     refused(lambda: prepare([Source("all.npz"), Source("./all.npz")], "s"), "twice")
 
 
+def test_colour_passes_through_arrays_and_stores(x, y):
+    colour = np.stack([x, x, x], -1)
+    colour[29, 2, 2] = 200, 60, 60
+    np.savez("a.npz", x=colour, y=y)
+    prepare(Source("a.npz"), "s")
+    for options in ({}, {"grey": True}, {"size": (3, 3)}):
+        plain, stored = read_dataset(Source("a.npz", **options)), read_dataset(Source("s", **options), stream=True)
+        assert plain.schema == stored.schema and plain.schema.colour == ("grey" not in options)
+        assert plain.train.x.shape[1:] == plain.schema.row_shape and fingerprint(plain) == fingerprint(stored)
+        assert isinstance(stored.train.x, np.ndarray) == bool(options)
+    np.savez("grey.npz", x=x, y=y)
+    prepare([Source(name, holdout=0) for name in ("grey.npz", "a.npz")], "s")
+    dataset = read_dataset(Source("s", holdout=0), stream=True)
+    assert np.array_equal(dataset.train.x[:], np.vstack([np.stack([x] * 3, -1), colour]))
+    assert next(integral_chunks(dataset))[1][-1, 59] == x[29].sum() - x[29, 2, 2] + 102
+
+
 def test_a_store_keeps_groups_and_class_names(x, y, write_pictures):
     write_pictures("one", x[::2], y[::2])
     write_pictures("two", x[1::2], y[1::2])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from distboost.data.images import scaled
+from distboost.data.images import has_colour, scaled
 from distboost.data.memory import require_memory
 from distboost.data.readers.parts import reading
 from distboost.types.errors import DistboostError
@@ -24,36 +24,50 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class Picture(NamedTuple):
-    """A file's pixels: uint8 (h, w), or a deeper type with any channels last, which is `negative` if 0 is white."""
+    """A file's pixels.
+
+    Attributes:
+        pixels: uint8 (h, w), or (h, w, 3) if some are not grey; or a deeper type, with any channels last.
+        size: the picture's own height and width, which are larger if it was decoded at a lower resolution.
+        negative: whether 0 is white.
+    """
 
     pixels: np.ndarray
+    size: tuple[int, int]
     negative: bool = False
 
 
-def decode(file: str) -> Picture:
-    """Read a picture, turned as its EXIF or XMP says."""
+def decode(file: str, colour: bool, enough: int = 0) -> Picture:
+    """Read a picture, turned as its EXIF or XMP says, in `colour` or as luminance.
+
+    A JPEG in colour may be decoded at a lower resolution, but with sides of at least `enough` pixels.
+    """
     with _opened(file) as image:
         if image.width * image.height > LARGE:
             require_memory(16 * image.width * image.height, f"{file}: a picture of {image.height}x{image.width}")
         if image.format == "TIFF" and image.is_animated:
             raise DistboostError(f"{file}: has several pages; save each as a file of its own")
+        if colour and image.mode == "RGB" and image.format in ("JPEG", "MPO") and 0 < 2 * enough <= min(image.size):
+            size = _upright_size(image)
+            image.draft(None, (enough, enough))
+            pixels = np.asarray(_upright(image))
+            return Picture(pixels, size) if has_colour(pixels) else decode(file, colour)
+        negative = False
         if image.mode[0] in "IF":
             pixels, negative = np.asarray(_upright(image)), image.format == "TIFF" and not image.tag_v2.get(PHOTOMETRIC)
-            full = negative and pixels.dtype.itemsize == 2 and pixels.max() >= 1 << 14
-            return Picture(65535 - pixels) if full else Picture(pixels, negative)
-        if _has_deep_channels(image, file):
-            return Picture(_deep_channels(image, file))
-        image = _upright(image)
-        if image.has_transparency_data:
-            return Picture(scaled(np.asarray(image.convert("RGBA").convert("LA"))[None], 255)[0])
-        return Picture(np.asarray(image if image.mode == "L" else image.convert("L")))
+            if negative and pixels.dtype.itemsize == 2 and pixels.max() >= 1 << 14:  # it fills its 16 bits
+                pixels, negative = 65535 - pixels, False
+        elif _has_deep_channels(image, file):
+            pixels = _deep_channels(image, file)
+        else:
+            pixels = _eight_bit_channels(_upright(image), colour)
+        return Picture(pixels, (pixels.shape[0], pixels.shape[1]), negative)
 
 
 def picture_size(file: str) -> tuple[int, int]:
-    """Find a picture's upright height and width, where possible without decoding it."""
+    """Find a picture's upright height and width from its header."""
     with _opened(file) as image:
-        sideways = image.format != "TIFF" and image.getexif().get(ORIENTATION) in (5, 6, 7, 8)  # TIFF's size is upright
-        return (image.width, image.height) if sideways else (image.height, image.width)
+        return _upright_size(image)
 
 
 @contextmanager
@@ -73,6 +87,24 @@ def _upright(image: Any) -> Any:
     if image.info:
         ImageOps.exif_transpose(image, in_place=True)
     return image
+
+
+def _upright_size(image: Any) -> tuple[int, int]:
+    exif = Image.Image.getexif(image)  # PNG's own method decodes the picture, to look behind it too
+    sideways = image.format != "TIFF" and exif.get(ORIENTATION) in (5, 6, 7, 8)  # TIFF's size is upright
+    return (image.width, image.height) if sideways else (image.height, image.width)
+
+
+def _eight_bit_channels(image: Any, colour: bool) -> np.ndarray:
+    transparent = image.has_transparency_data
+    if colour and image.mode not in ("1", "L", "LA"):
+        pixels = np.asarray(image if image.mode == "RGB" and not transparent else image.convert("RGBA"))
+        pixels = scaled(pixels[None], 255, colour=True)[0] if transparent else pixels[..., :3]
+        if has_colour(pixels):
+            return pixels
+    if transparent:
+        return scaled(np.asarray(image.convert("RGBA").convert("LA"))[None], 255)[0]
+    return np.asarray(image if image.mode == "L" else image.convert("L"))
 
 
 def _has_deep_channels(image: Any, file: str) -> bool:

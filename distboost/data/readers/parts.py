@@ -107,9 +107,9 @@ class Part:
         """List the picture files among some rows."""
         return [file for piece, rows in self.split(mask) for file in compress(piece.files, rows)]
 
-    def noting(self, note: str) -> "Part":
-        """Add a note."""
-        return replace(self, notes=(*self.notes, note))
+    def noting(self, *notes: str) -> "Part":
+        """Add some notes."""
+        return replace(self, notes=(*self.notes, *notes))
 
 
 Parts = tuple[Part | None, Part | None]

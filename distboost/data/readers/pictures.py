@@ -1,21 +1,32 @@
-"""Picture files as a model's pixels: the size and scale that they share, and those that cannot be read."""
+"""Picture files as a model's pixels: the size, scale and colour that they share, and those that cannot be read."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
+from math import prod
+from pathlib import Path
+from statistics import median_low
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
 
-from distboost.data.images import check_scale, check_shape, fit_white, scaled
+from distboost.data.images import batch_rows, check_scale, fit_white, has_colour, scaled
 from distboost.data.readers.decoding import Picture, decode, picture_size
 from distboost.data.readers.parts import Part, Progress
-from distboost.types.dataset import ImageSchema, check_limits
+from distboost.types.dataset import ImageSchema
 from distboost.types.errors import DistboostError
+from distboost.types.settings import usable_cores
 
 SIZE_SAMPLE = 1000
+BATCH = 256
+THREADS, THREADED_BYTES = 8, 1 << 14  # in smaller files, the time goes to Python and not to the decoder
+
+Size = tuple[int, int]
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -26,98 +37,143 @@ class Survey:
         faults: for each file that cannot be read, a line that names it and says why.
         sizes: how many of the others have each height and width.
         deep: the files that have more than 8 bits.
+        colour: whether some picture is not grey.
     """
 
     faults: dict[str, str] = field(default_factory=dict)
-    sizes: Counter[tuple[int, ...]] = field(default_factory=Counter)
+    sizes: Counter[Size] = field(default_factory=Counter)
     deep: list[str] = field(default_factory=list)
+    colour: bool = False
+
+    def resizing_notes(self, shape: Size, source: str, advice: str = "") -> list[str]:
+        """Write a note if some pictures do not have this shape."""
+        if set(self.sizes) <= {shape}:
+            return []
+        least, most = ("{}x{}".format(*pick(self.sizes, key=prod)) for pick in (min, max))
+        sizes = f"have {len(self.sizes):,} sizes, from {least} to {most}," if len(self.sizes) > 1 else f"are {most},"
+        return [f"{source}: the pictures {sizes} and are read at {shape[0]}x{shape[1]}{advice}."]
 
 
-def fit_pictures(
-    part: Part, wanted: np.ndarray, size: tuple[int, int] | None, room: int, progress: Progress | None
-) -> tuple[ImageSchema, dict[str, str]]:
-    """Survey the training pictures in the mask `wanted`. Gives their shape and scale, and the survey's faults."""
-    schema = ImageSchema(size or _usual_size(part.files_in(wanted)), resized=size is not None)
-    check_limits(part.name, 0, schema.shape)
-    found = survey(part, wanted, schema, room, progress)
-    if not schema.resized and len(found.sizes) > 1:
-        least, most = ("x".join(map(str, pick(found.sizes, key=math.prod))) for pick in (min, max))
-        raise DistboostError(
-            f"{part.name}: the pictures have {len(found.sizes):,} sizes, from {least} to {most}; "
-            "choose one with --size HxW"
-        )
-    return replace(schema, white=_white(found, part.name)), found.faults
+def choose_size(files: Sequence[str], max_side: int) -> Size:
+    """Choose the median aspect ratio and longer side, up to `max_side`, of an even sample of the pictures."""
+    sizes = []
+    for file in files[:: -(-len(files) // SIZE_SAMPLE)]:
+        with suppress(DistboostError):  # the survey names it
+            sizes.append(picture_size(file))
+    ratio = median_low([height / width for height, width in sizes] or [1])
+    longer = min(max_side, median_low(map(max, sizes or [(1, 1)])))
+    return (longer, max(1, round(longer / ratio))) if ratio > 1 else (max(1, round(longer * ratio)), longer)
 
 
 def survey(part: Part, wanted: np.ndarray, schema: ImageSchema, room: int, progress: Progress | None) -> Survey:
     """Read the files in the mask `wanted`. Up to `room` bytes of their pixels stay in the part, until needed."""
-    found, files = Survey(), part.files_in(wanted)
-    for done, file in enumerate(files):
-        if progress and not done % 64:
+
+    def look(file: str) -> tuple[Size, bool, np.ndarray | None]:
+        picture = _decode(file, schema)
+        levels = _levels_and_alpha(picture)[0]
+        if levels.dtype != np.uint8:  # its scale is not known yet
+            return picture.size, schema.colour and levels.shape[2] == 3 and has_colour(levels), None
+        return picture.size, levels.shape[2] == 3, _finished(picture, schema, file)
+
+    found, files, done = Survey(), part.files_in(wanted), 0
+    for results, faults in _in_batches(look, files, schema):
+        found.faults |= faults
+        for file, (size, colour, pixels) in results:
+            found.sizes[size] += 1
+            found.colour |= colour
+            if pixels is None:
+                found.deep.append(file)
+            elif (room := room - pixels.nbytes - 256) > 0:
+                part.decoded[file] = pixels
+        done += len(results) + len(faults)
+        if progress:
             progress(done, len(files))
-        try:
-            picture = decode(file)
-        except DistboostError as error:
-            found.faults[file] = str(error)
-            continue
-        found.sizes[picture.pixels.shape[:2]] += 1
-        if picture.pixels.dtype != np.uint8:
-            found.deep.append(file)
-        elif room > 0 and (schema.resized or picture.pixels.shape == schema.shape):
-            part.decoded[file] = _finished(picture, schema, file)
-            room -= part.decoded[file].nbytes + 256
     return found
 
 
+def fit_pictures(found: Survey, surveyed: ImageSchema, source: str) -> ImageSchema:
+    """Complete the schema by which the training pictures were `surveyed`, but for its background.
+
+    Pictures deeper than 8 bits seldom fill their range, so they are searched like arrays.
+    """
+    deep = (_levels_and_alpha(decode(file, colour=True))[0][None] for file in found.deep)
+    white = fit_white(deep, source, found.deep)
+    white = 255.0 if white == 65535 and 2 * len(found.deep) < found.sizes.total() else white
+    resized = surveyed.resized or not set(found.sizes) <= {surveyed.shape}
+    return replace(surveyed, white=white, resized=resized, colour=found.colour)
+
+
+def picture_batches(
+    files: Iterable[str], schema: ImageSchema, decoded: dict[str, np.ndarray]
+) -> Iterator[tuple[list[str], np.ndarray, list[str]]]:
+    """Yield (some files, their pixels, the faults of others). What a survey has `decoded` is used, and let go."""
+
+    def read(file: str) -> np.ndarray:
+        return _as_schema(decoded.pop(file), schema) if file in decoded else read_picture(file, schema)
+
+    for results, faults in _in_batches(read, files, schema):
+        yield [file for file, _ in results], np.array([pixels for _, pixels in results]), list(faults.values())
+
+
 def read_picture(file: str, schema: ImageSchema) -> np.ndarray:
-    """Read uint8 (h, w) in the shape of `schema`, if that allows resizing or the picture has it."""
-    return _finished(decode(file), schema, file)
+    """Read a picture of any size as uint8 (h, w[, 3]), as `schema` has its images."""
+    return _as_schema(_finished(_decode(file, schema), schema, file), schema)
 
 
-def resize(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def resize(pixels: np.ndarray, shape: Size) -> np.ndarray:
     """Resize pixels, without keeping the aspect ratio."""
     return np.asarray(Image.fromarray(pixels).resize(shape[::-1], Image.Resampling.BICUBIC))
 
 
-def _usual_size(files: Sequence[str]) -> tuple[int, int]:
-    """Find the commonest size among an even sample of the pictures."""
-    sizes: Counter[tuple[int, int]] = Counter()
-    for file in files[:: -(-len(files) // SIZE_SAMPLE)]:
-        with suppress(DistboostError):  # the survey names it
-            sizes[picture_size(file)] += 1
-    return max(sizes, key=sizes.__getitem__, default=(1, 1))
+def _in_batches(
+    read: Callable[[str], Result], files: Iterable[str], schema: ImageSchema
+) -> Iterator[tuple[list[tuple[str, Result]], dict[str, str]]]:
+    """Apply `read` to a batch of files at a time, on threads if they are large. Yields the results and the faults."""
+
+    def attempt(file: str) -> Result | str:
+        try:
+            return read(file)
+        except DistboostError as error:
+            return str(error)
+
+    remaining = iter(files)
+    with ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
+        while batch := list(islice(remaining, min(BATCH, batch_rows(prod(schema.row_shape))))):
+            large = any(Path(file).is_file() and Path(file).stat().st_size > THREADED_BYTES for file in batch[::64])
+            outcomes = list(zip(batch, (pool.map if large else map)(attempt, batch), strict=True))
+            faults = {file: outcome for file, outcome in outcomes if isinstance(outcome, str)}
+            yield [(file, outcome) for file, outcome in outcomes if not isinstance(outcome, str)], faults
 
 
-def _white(found: Survey, source: str) -> float:
-    """Find the scale. Pictures deeper than 8 bits seldom fill their range, so they are searched like arrays."""
-    if not found.deep:
-        return 255.0
-    white = fit_white((_levels_and_alpha(decode(file))[0][None] for file in found.deep), source, found.deep)
-    return 255.0 if white == 65535 and 2 * len(found.deep) < found.sizes.total() else white
+def _decode(file: str, schema: ImageSchema) -> Picture:
+    return decode(file, schema.colour, enough=2 * max(schema.shape))
 
 
-def _levels_and_alpha(picture: Picture) -> list[np.ndarray]:
-    """Part a deep picture into (h, w, 1 or 3) and (h, w, 0 or 1)."""
-    pixels = np.atleast_3d(picture.pixels)
-    return np.split(pixels, [3 if pixels.shape[2] > 2 else 1], axis=2)
+def _as_schema(pixels: np.ndarray, schema: ImageSchema) -> np.ndarray:
+    """Repeat grey pixels, for a schema in colour."""
+    return np.dstack([pixels] * 3) if schema.colour and pixels.ndim == 2 else pixels
 
 
 def _finished(picture: Picture, schema: ImageSchema, file: str) -> np.ndarray:
-    pixels = picture.pixels if picture.pixels.dtype == np.uint8 else _eight_bit(picture, schema.white, file)
-    if pixels.shape == schema.shape:
-        return pixels
-    if not schema.resized:
-        check_shape(pixels.shape, schema, file, "; to mix sizes, train with --size HxW")
-    return resize(pixels, schema.shape)
+    """Bring a picture to the schema's scale and size."""
+    pixels = picture.pixels if picture.pixels.dtype == np.uint8 else _eight_bit(picture, schema, file)
+    return pixels if pixels.shape[:2] == schema.shape else resize(pixels, schema.shape)
 
 
-def _eight_bit(picture: Picture, white: float, file: str) -> np.ndarray:
+def _levels_and_alpha(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
+    """Part a picture into (h, w, 1 or 3) and (h, w, 0 or 1)."""
+    pixels = picture.pixels.reshape(*picture.pixels.shape[:2], -1)
+    channels = 3 if pixels.shape[2] > 2 else 1
+    return pixels[..., :channels], pixels[..., channels:]
+
+
+def _eight_bit(picture: Picture, schema: ImageSchema, file: str) -> np.ndarray:
     """Bring a deep picture to 0..255. Its alpha always runs to 65,535."""
-    levels, alpha = _levels_and_alpha(picture)
+    (levels, alpha), white = _levels_and_alpha(picture), schema.white
     if levels.dtype.kind != "f" and white <= 255:  # 16 bits, for a model that has not seen such values
         white = 65535 if levels.max() > 255 else 255
     check_scale(levels, white, file)
     # Full-range colour keeps its high byte, as it does in any program that reads 8 bits.
     levels = levels >> 8 if white == 65535 and picture.pixels.ndim == 3 else np.rint(levels * np.float64(255 / white))
-    grey = scaled(np.dstack([levels, alpha // 256])[None], 255)[0]
-    return 255 - grey if picture.negative else grey
+    pixels = scaled(np.dstack([levels, alpha // 256])[None], 255, schema.colour)[0]
+    return 255 - pixels if picture.negative else pixels

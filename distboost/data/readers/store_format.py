@@ -92,7 +92,7 @@ def write_store(
     """Write `batches` of (index into SIDES, images) over what is there. `schema` is asked again once they are read."""
     import zarr
 
-    shape, about = schema().shape, {"format": FORMAT}
+    shape, about = schema().row_shape, {"format": FORMAT}
     group = zarr.create_group(zarr_store(location), zarr_format=3, overwrite=True, attributes={"distboost": about})
     for name, sides in {"y": y, "groups": groups}.items():
         for side, codes in zip(SIDES, sides, strict=True):
@@ -141,7 +141,7 @@ def read_store(location: Location, request: Request) -> Parts:
         return stored.whole()
 
     def part(side: str) -> Part:
-        x = StoredImages(array(f"x_{side}", "u1", about.schema.shape), about.fingerprint, about.digests.get(side))
+        x = StoredImages(array(f"x_{side}", "u1", about.schema.row_shape), about.fingerprint, about.digests.get(side))
         labels = Coded(about.classes, codes(f"y_{side}", len(x))) if request.labelled else None
         if labels and not 0 <= labels.codes.min() <= labels.codes.max() < len(about.classes):
             raise damaged(location, f"y_{side} does not match the classes")

@@ -1,3 +1,4 @@
+import shutil
 import struct
 import zlib
 from pathlib import Path
@@ -7,8 +8,9 @@ import pytest
 import tifffile
 from PIL import Image
 
+from distboost.data import plan
 from distboost.data.inputs import read_inputs
-from distboost.data.readers.decoding import picture_size
+from distboost.data.readers.decoding import decode, picture_size
 from distboost.data.readers.pictures import read_picture
 from distboost.data.sources import Source, read_dataset, read_test
 from distboost.types.dataset import ImageSchema
@@ -53,12 +55,73 @@ def test_train_may_be_a_class(x, write_pictures):
     assert read_dataset(Source("set", holdout=0)).classes == ("ship", "train")
 
 
-def test_mixed_sizes_need_the_option(x, y, write_pictures, refused):
-    write_pictures("set", x, y)
-    Image.new("L", (40, 20), 77).save("set/10/last.png")
-    refused(lambda: read_dataset(Source("set")), "2 sizes, from 6x5 to 20x40", "--size")
-    dataset = read_dataset(Source("set", holdout=0, size=(6, 5)))
-    assert dataset.schema.resized and np.array_equal(dataset.train.x[:30], x) and (dataset.train.x[30] == 77).all()
+def test_mixed_and_large_sizes_need_no_option(write_pictures):
+    def read(sizes, **options):
+        shutil.rmtree("set", ignore_errors=True)
+        write_pictures("set", [np.full(size, 77, np.uint8) for size in sizes], np.arange(len(sizes)) % 2)
+        dataset = read_dataset(Source("set", holdout=0, **options))
+        assert (dataset.train.x == 77).all() and dataset.train.x.shape[1:] == dataset.schema.shape
+        return (
+            dataset.schema.shape,
+            dataset.schema.resized,
+            " ".join(note for note in dataset.notes if "read at" in note),
+        )
+
+    assert read([(64, 23)] * 4) == ((64, 23), False, "")
+    assert read([(100, 200)] * 4, max_side=1024) == ((100, 200), False, "")
+    assert read([(100, 200), (9, 9)], size=(3, 4)) == ((3, 4), True, "")
+    shape, resized, note = read([(100, 200)] * 4)
+    assert (shape, resized) == ((32, 64), True) and "are 100x200, and are read at 32x64" in note
+    shape, resized, note = read([(20, 10), (30, 20), (40, 40), (2000, 40), (10, 30)])
+    assert (shape, resized) == ((30, 20), True) and "5 sizes, from 20x10 to 2000x40" in note
+
+
+def test_test_pictures_take_the_training_size(x, y, write_pictures):
+    write_pictures("set/train", x, y)
+    write_pictures("set/test", [np.full((9, 9, 3), (200, 60, 60), np.uint8)], [1])
+    dataset = read_dataset(Source("set"))
+    assert np.array_equal(dataset.test.x, np.full((1, 6, 5), 102)) and "9x9, and are read at 6x5" in dataset.notes[0]
+
+
+@pytest.mark.parametrize("room", [0, 1 << 30])
+def test_one_picture_in_colour_makes_a_colour_set(x, y, write_pictures, monkeypatch, room):
+    monkeypatch.setattr(plan, "free_memory", lambda: room)
+    colour = np.stack([x] * 3, -1)
+    write_pictures("set", [*x[:15], *colour[15:]], y)
+    assert np.array_equal(read_dataset(Source("set", holdout=0)).train.x, x)
+    colour[29, 2, 2] = 200, 60, 60
+    Image.fromarray(colour[29]).save("set/10/29.png")
+    dataset = read_dataset(Source("set", holdout=0))
+    assert dataset.schema.colour and dataset.schema.background == "dark" and np.array_equal(dataset.train.x, colour)
+    assert np.array_equal(np.vstack([rows for _, rows in read_inputs(["set"], dataset.schema)]), colour)
+    grey = read_dataset(Source("set", holdout=0, grey=True))
+    assert not grey.schema.colour and np.array_equal(grey.train.x[29], Image.fromarray(colour[29]).convert("L"))
+
+
+def test_kinds_of_colour():
+    colour = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
+    colour[0] = 255
+    alpha = np.where(np.arange(6)[:, None] == 0, 0, np.full((6, 5), 255)).astype(np.uint8)
+    Image.fromarray(np.dstack([colour * (alpha > 0)[..., None], alpha])).save("clear.png")
+    Image.fromarray(colour).quantize().save("palette.png")
+    Image.fromarray(colour).convert("CMYK").save("print.tif")
+    write_deep_png("deep.png", colour.astype(np.uint16) * 257)
+    for path in Path().glob("*.*"):
+        assert np.array_equal(read_picture(str(path), ImageSchema((6, 5), colour=True)), colour), path
+
+
+def test_only_large_colour_jpegs_are_decoded_at_a_lower_resolution():
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)).resize((480, 320))
+    for label, picture in {"colour": noise, "grey": noise.convert("L").convert("RGB")}.items():
+        Path("set", label).mkdir(parents=True)
+        picture.save(f"set/{label}/a.jpg", quality=95)
+    assert decode("set/colour/a.jpg", True, 32).pixels.shape == (40, 60, 3)
+    files = [Image.open(f"set/{label}/a.jpg") for label in ("colour", "grey")]
+    colour, grey = (read_dataset(Source("set", holdout=0, size=(10, 15), grey=grey)).train.x for grey in (False, True))
+    assert np.array_equal(grey, [file.convert("L").resize((15, 10)) for file in files])
+    assert np.array_equal(colour[1, ..., 0], grey[1])
+    assert np.abs(colour[0].astype(int) - files[0].resize((15, 10))).mean() < 2
+    assert "320x480" in read_dataset(Source("set", holdout=0)).notes[0]
 
 
 def test_broken_pictures_are_named_at_once_or_left_out(x, y, write_pictures, refused):
