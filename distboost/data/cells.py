@@ -23,10 +23,12 @@ AMOUNT = re.compile(r"[-+−(]?[$€£]?(\d{1,3}([,.'\s]\d{3})+|\d+)([.,]\d+)?\s
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """A column as its distinct `values`, of which None is a missing one, and int32 `codes` (n,) into them."""
+    """A column as its `values`, of which None is a missing one, and int32 `codes` (n,) into them."""
 
     values: Sequence[Any]
     codes: np.ndarray
+    categorical: bool = False
+    """Whether the user's table says that it holds categories."""
 
     @staticmethod
     def of(cells: Iterable[Hashable]) -> "Coded":
@@ -43,7 +45,7 @@ class Coded:
         united = Coded.of(value for piece in pieces for value in piece.values)
         recodings = np.split(united.codes, np.cumsum([len(piece.values) for piece in pieces]))
         codes = [recoding[piece.codes] for recoding, piece in zip(recodings, pieces, strict=False)]
-        return Coded(united.values, np.concatenate([np.empty(0, np.int32), *codes]))
+        return Coded(united.values, np.concatenate([np.empty(0, np.int32), *codes]), any(p.categorical for p in pieces))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -63,12 +65,34 @@ class Cells:
         text: the columns that the reader did not find to be plain numbers, by index.
         origins: int64 (n,), each row's number as a spreadsheet counts.
         decimal: the decimal mark of any numbers in `text`.
+        dates: the columns of `numbers` that came as dates, and hold days since 1970.
     """
 
     numbers: np.ndarray
     text: dict[int, Coded]
     origins: np.ndarray
     decimal: str = "."
+    dates: frozenset[int] = frozenset()
+
+    def spelled(self, column: int) -> Coded:
+        """Give any column as tidy text, with None for what is missing."""
+        if column in self.text:
+            coded = self.text[column]
+            return Coded(list(map(_spelled, coded.values)), coded.codes, coded.categorical)
+        values, codes = np.unique(self.numbers[:, column], return_inverse=True)
+        cells = (values * 86400).astype("M8[s]") if column in self.dates else values.tolist()
+        return Coded(list(map(_spelled, cells)), codes.astype(np.int32))
+
+    def select(self, columns: Sequence[int]) -> "Cells":
+        """Keep some columns."""
+        text = {new: self.text[old] for new, old in enumerate(columns) if old in self.text}
+        dates = frozenset(new for new, old in enumerate(columns) if old in self.dates)
+        return Cells(self.numbers[:, columns], text, self.origins, self.decimal, dates)
+
+
+def column_name(names: Sequence[str] | None, column: int) -> str:
+    """Spell a column's name for a message, or its position from 1 if it has none."""
+    return str(column + 1) if names is None else repr(names[column])
 
 
 def tidy(text: str) -> str:
@@ -95,3 +119,10 @@ def cell_number(value: object, decimal: str = ".") -> float | None:
     """Read any cell as `plain_number` does, with True and False as 1 and 0."""
     text = str(value).strip()
     return TRUTHS[text.lower()] if text.lower() in TRUTHS else plain_number(text, decimal)
+
+
+def _spelled(value: object) -> str | None:
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    text = tidy(str(value)).removesuffix(".0") if isinstance(value, float) else tidy(str(value))
+    return None if text in MISSING or text in ("None", "NaT") else text

@@ -52,7 +52,7 @@ def find_classes(labels: Coded, source: str, chosen: bool = False) -> tuple[Labe
     classes: set[Label]
     if all(isinstance(value, bool) for value in values):
         classes = set(values)
-    elif len(numbers) < len(values) or _alike(values, _fraction):  # such as the versions 1.1 and 1.10
+    elif len(numbers) < len(values) or alike(values, _fraction):  # such as the versions 1.1 and 1.10
         classes = set(map(str, values))
     else:
         classes = set(map(float if any(isinstance(number, float) for number in numbers) else int, numbers))
@@ -78,7 +78,7 @@ def encode(labels: Coded, classes: Sequence[Label], source: str, names: Names = 
     by_value: dict[object, int] = dict(known)
     by_spelling = {str(label): place for label, place in known}
     used = {value for value, count in zip(labels.values, labels.counts, strict=True) if count}
-    unclear = {value for twins in _alike(used, _fraction) for value in twins}
+    unclear = {value for twins in alike(used, _fraction) for value in twins}
     places = [
         by_spelling.get(str(value), -1 if value in unclear else by_value.get(_number(value), -1))
         for value in labels.values
@@ -88,12 +88,21 @@ def encode(labels: Coded, classes: Sequence[Label], source: str, names: Names = 
     return labels.codes if places == list(range(len(places))) else np.array(places, np.int32)[labels.codes]
 
 
+def match_full_stops(labels: Coded, classes: Sequence[Label]) -> tuple[Coded, list[str]]:
+    """Take labels that differ from a class only by a last full stop for that class, with a note."""
+    bare = {label.removesuffix("."): label for label in classes if isinstance(label, str)}
+    strangers = [value for value in labels.values if isinstance(value, str) and value not in classes]
+    matches = {value: bare[value.removesuffix(".")] for value in strangers if value.removesuffix(".") in bare}
+    notes = [f"The labels {listed(matches)} are taken for the classes {listed(matches.values())}."] * bool(matches)
+    return Coded([matches.get(value, value) for value in labels.values], labels.codes), notes
+
+
 def doubts(labels: Coded, classes: Sequence[Label], y: np.ndarray) -> list[str]:
     """Write notes on classes that may be slips of the hand, and on `labels` that became one class."""
-    notes = [f"The labels {listed(twins)} look alike, but are separate classes." for twins in _alike(classes, looks)]
+    notes = [f"The labels {listed(twins)} look alike, but are separate classes." for twins in alike(classes, looks)]
     if not isinstance(classes[0], str):
         notes += [
-            f"The labels {listed(twins)} are one number, and one class." for twins in _alike(labels.values, _number)
+            f"The labels {listed(twins)} are one number, and one class." for twins in alike(labels.values, _number)
         ]
     if lone := [label for label, count in zip(classes, count_codes(y, len(classes)), strict=True) if count == 1]:
         notes.append(f"These classes have only one row each: {listed(lone)}.")
@@ -107,7 +116,7 @@ def looks(label: Label) -> Hashable:
     return _fraction(label) or unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
-def _alike(values: Iterable[Label], key: Callable[[Label], Hashable]) -> list[list[Label]]:
+def alike(values: Iterable[Label], key: Callable[[Label], Hashable]) -> list[list[Label]]:
     """List the sets of different values that share a `key` other than None."""
     sharing: dict[Hashable, list[Label]] = {}
     for value in dict.fromkeys(values):

@@ -8,6 +8,7 @@ import numpy as np
 
 from distboost.data import images
 from distboost.data.cells import listed
+from distboost.data.columns import unseen_notes
 from distboost.data.conversion import converted, fit
 from distboost.data.groups import with_picture_groups
 from distboost.data.labels import encode
@@ -17,7 +18,7 @@ from distboost.data.options import Source
 from distboost.data.readers.formats import check_options, locate, open_parts, open_test
 from distboost.data.readers.parts import Part, Progress, Request, report_faults
 from distboost.data.rows import Rows, choose_rows, labelled, labels_of, without
-from distboost.types.dataset import MAX_SIDE, ImageSchema, Label, Schema, check_limits
+from distboost.types.dataset import MAX_SIDE, ImageSchema, Label, Schema, TableSchema, check_limits
 from distboost.types.errors import DistboostError
 
 TRAIN, TEST = 0, 1
@@ -96,11 +97,11 @@ def plan_dataset(
     has_test, room = any(own_tests) or bool(other_tests), free_memory() // 4 if resident and part.files else KEPT_BYTES
     choice = choose_rows(part, usable, source, has_test)
     looked_at = usable if source.skip_bad or not source.limit else choice.train.mask | choice.held.mask
-    schema, faults, size_notes = _fit(part, looked_at, source, room, progress)
+    schema, faults, schema_notes = _fit(part, choice.train.mask, looked_at, source, room, progress)
     if faults and source.skip_bad:
         choice = choose_rows(part, without(part, usable, faults), source, has_test)
     schema = replace(schema, label=part.label or source.label, class_names=choice.class_names or schema.class_names)
-    test, notes = choice.held, [*part.notes, *size_notes, *choice.notes]
+    test, notes = choice.held, [*part.notes, *schema_notes, *choice.notes]
     if has_test:
         others = [open_test(*locate(name), replace(request, schema=schema)) for name, request in other_tests.items()]
         test_part = Part.join([*filter(None, own_tests), *others])
@@ -124,6 +125,8 @@ def rows_to_test(
         found = survey(part, usable, schema, room, progress)
         faults, usable = found.faults, without(part, usable, found.faults)
         part = part if schema.resized else part.noting(*found.resizing_notes(schema.shape, part.name))
+    elif isinstance(schema, TableSchema) and part.cells:
+        part = part.noting(*unseen_notes(list(part.cells()), schema, part.name))
     return Rows.of(part, usable, encode(labels_of(part, usable), classes, part.name, schema.class_names)), faults
 
 
@@ -141,16 +144,18 @@ def _shared_options(sources: Sequence[Source]) -> Source:
 
 
 def _fit(
-    part: Part, wanted: np.ndarray, source: Source, room: int, progress: Progress | None
+    part: Part, training: np.ndarray, wanted: np.ndarray, source: Source, room: int, progress: Progress | None
 ) -> tuple[Schema, dict[str, str], list[str]]:
-    """Find the schema that the training rows set, the faults of any `wanted` pictures, and notes on their size."""
-    pieces = [piece for piece, _ in part.split(wanted) if not piece.files]
-    fitted = [fit(piece, source.size, source.grey) for piece in pieces]
-    schemas = [schema for schema in fitted if isinstance(schema, ImageSchema)]
-    if len(schemas) < len(fitted):
-        return next(schema for schema in fitted if schema not in schemas), {}, []
+    """Find the schema that the `training` rows set, the faults of any `wanted` pictures, and notes."""
+    pieces = [(piece, rows) for piece, rows in part.split(training) if not piece.files]
+    schemas = []
+    for piece, rows in pieces:
+        schema, notes = fit(piece, source.size, source.grey, rows)
+        if not isinstance(schema, ImageSchema):
+            return schema, {}, notes
+        schemas.append(schema)
     # Stores and 8-bit picture files are on their scale already, so only the others have a say in it.
-    whites = [schema.white for schema, piece in zip(schemas, pieces, strict=True) if not piece.stored]
+    whites = [schema.white for schema, (piece, _) in zip(schemas, pieces, strict=True) if not piece.stored]
     faults, notes = {}, []
     if files := part.files_in(wanted):
         from distboost.data.readers.pictures import choose_size, fit_pictures, survey

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from distboost.data.cells import Coded, listed
-from distboost.data.labels import Names, doubts, encode, find_classes, name_classes, tidy_labels
+from distboost.data.labels import Names, doubts, encode, find_classes, match_full_stops, name_classes, tidy_labels
 from distboost.data.options import Source
 from distboost.data.readers.parts import Part
 from distboost.types.dataset import Label, count_codes, hold_out
@@ -65,7 +65,8 @@ def labelled(part: Part, classes: Sequence[Label] = ()) -> tuple[Part, np.ndarra
         return Part.join(pieces), np.concatenate(masks)
     assert part.labels is not None
     labels = tidy_labels(part.labels, part.name, not (part.files or part.stored), classes)
-    part = replace(part, labels=labels)
+    labels, notes = match_full_stops(labels, classes)
+    part = replace(part, labels=labels).noting(*notes)
     if None not in labels.values:
         return part, np.broadcast_to(True, len(labels))
     usable = np.array([value is not None for value in labels.values])[labels.codes]
@@ -73,7 +74,7 @@ def labelled(part: Part, classes: Sequence[Label] = ()) -> tuple[Part, np.ndarra
         raise DistboostError(f"{part.name}: no row has a label")
     lacking = np.flatnonzero(~usable) if part.origins is None else part.origins[~usable]
     note = f"{part.name}: left out {len(lacking):,} of {len(usable):,} rows for lack of a label"
-    return part.noting(f"{note}: {listed(map(int, lacking))}."), usable
+    return part.noting(f"{note} ({listed(map(int, lacking))})."), usable
 
 
 def labels_of(part: Part, mask: np.ndarray) -> Coded:

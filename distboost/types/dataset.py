@@ -9,11 +9,13 @@ import numpy as np
 from distboost.types.errors import DistboostError
 
 Label = int | float | str | bool
+DateOrder = Literal["dmy", "mdy"]
 
 MAX_SIDE = 1024
 MAX_CLASSES = 1000
 MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 1_000_000
+MAX_CATEGORIES = 255
 STRIDE = 1 << 20  # labels handled at a time, where NumPy would widen them all to 64 bits
 
 
@@ -51,6 +53,13 @@ class TableSchema:
     """The column that held the training labels, if the user chose one: its name, or its position if it had none."""
     class_names: tuple[tuple[Label, str], ...] = ()
     """(the number in the data, the class's name), if the user named numbered classes."""
+    categories: tuple[tuple[str, ...] | None, ...] | None = None
+    """For each column, the categories whose codes it holds, commonest first, or None for numbers. A column with no
+    categories at all was left out, and holds only NaN. None if every column is numbers."""
+    dates: tuple[int, ...] = ()
+    """The columns that hold dates, as days since 1970."""
+    date_order: DateOrder | None = None
+    """Whether the training dates such as 01/02/2024 began with the day or the month, if there were any."""
 
 
 Schema = ImageSchema | TableSchema
@@ -61,8 +70,8 @@ class Split:
     """Some labelled rows: the training part of a data set, say."""
 
     x: Any
-    """uint8 (n, height, width) for grey images, (n, height, width, 3) for colour, and finite float64 (n, columns) for
-    a table. It is an array, or for images that stay in their store a `StoredImages`."""
+    """uint8 (n, height, width) for grey images and (n, height, width, 3) for colour: an array, or `StoredImages`.
+    For a table, float64 (n, columns) with NaN for a missing cell and no infinity."""
     y: np.ndarray
     """int32 (n,): indices into the data set's classes."""
     weights: np.ndarray | None = None

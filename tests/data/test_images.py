@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from distboost.data.columns import to_columns
 from distboost.data.images import fit_schema, to_pixels
 from distboost.types.dataset import ImageSchema
 
@@ -56,12 +55,6 @@ def test_luminance_is_pillows():
 def test_background(x):
     mixed = np.concatenate([x, 255 - x[:1]])
     assert [fit_schema(images, "X").background for images in (x, 255 - x, mixed)] == ["dark", "light", None]
-
-
-def test_columns(refused):
-    assert to_columns(np.array([[True, False]]), "X").tolist() == [[1.0, 0.0]]
-    refused(lambda: to_columns(np.array([[1, 2], [3, np.inf]]), "X", ["a", "b"]), "row 2, column 'b' is infinity")
-    refused(lambda: to_columns(np.array([[np.nan]]), "X"), "row 1, column 1", "NaN")
 
 
 @pytest.mark.parametrize(("scale", "dtype", "hot"), [(1 / 255, "f4", 999), (1 / 255, "f4", 9), (4, "u2", 65535)])

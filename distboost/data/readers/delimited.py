@@ -21,10 +21,12 @@ from distboost.data.readers.first_row import find_first_row
 from distboost.data.readers.header import Header, choose_columns, needed_width
 from distboost.data.readers.parts import Part, Request, reading
 from distboost.data.readers.tables import Block, arrow_block, key_columns, table_part
+from distboost.types.dataset import TableSchema
 from distboost.types.errors import DistboostError
 
 BLOCK = 1 << 22  # characters; Arrow pays for each column of each block, so wide tables get up to 16 times as many
-SEPARATORS = ",\t;| "
+SEPARATORS = ",\t;|"
+PROSE = re.compile(r"""(?<![^,\t;| \n])"(?:[^"]|"")*+"|(?:\b[^\W\d]++ ){4,}+""")  # a quoted cell, or a run of words
 DIALECT_LINES, DIALECT_WIDTH = 40, 600  # the corner of the file that shows its dialect
 HEAD_ROWS, HEAD_CELLS = 1000, 100_000  # what shows its header, its decimal mark and its columns of text
 DECIMAL = re.compile(r"\s*[-+−]?[0-9]+([.,])([0-9]+)([eE][-+]?[0-9]+)?\s*")
@@ -64,6 +66,8 @@ def read_csv(path: Path, request: Request) -> Part:
     # Only a start: a column in which text turns up later joins these.
     words = {cell for cell in set(chain.from_iterable(body)) if plain_number(cell, dialect.decimal) is None}
     text = {place for row in body for place, cell in enumerate(row) if cell in words} & set(header.features)
+    if isinstance(request.schema, TableSchema) and request.schema.categories:
+        text |= {p for p, kept in zip(header.features, request.schema.categories, strict=True) if kept is not None}
 
     def blocks() -> Iterator[Block]:
         size = BLOCK * min(16, 1 + len(header.names) // 2000)
@@ -88,10 +92,15 @@ def _open(path: Path) -> IO[str]:
 
 
 def _dialect(path: Path) -> Dialect:
+    """Ask CleverCSV about the file's top left corner, with long text cut short. Spaces separate if nothing else does."""
     with _open(path) as file:
-        corner = "\n".join(line[:DIALECT_WIDTH].strip(" \n") for line in islice(file, DIALECT_LINES))
-    found = clevercsv.Detector().detect(corner.replace("\0", ""), delimiters=SEPARATORS)
-    return Dialect(found.delimiter or ",", "'" if found.quotechar == "'" else '"') if found else Dialect(",", '"')
+        top = "".join(line[: 100 * DIALECT_WIDTH].rstrip("\n") + "\n" for line in islice(file, DIALECT_LINES))
+    lines = PROSE.sub("text", top.replace("\0", "")).splitlines()
+    corner = "\n".join(line[:DIALECT_WIDTH].strip(" ") for line in lines)
+    for separators in (SEPARATORS, " "):
+        if (found := clevercsv.Detector().detect(corner, delimiters=separators)) and found.delimiter:
+            return Dialect(found.delimiter, "'" if found.quotechar == "'" and '"' not in top else '"')
+    return Dialect(",", '"')
 
 
 def _head(path: Path, dialect: Dialect) -> tuple[list[int], list[list[str]]]:
@@ -123,7 +132,9 @@ def _clean_block(
     """Read the lines `span` with Arrow, which is fast. Gives None if anything in it is odd."""
     if dialect.quote in lines and f"{dialect.separator} {dialect.quote}" in lines:
         return None
-    content = lines.encode()
+    copy = pa.BufferOutputStream()  # a thread of Arrow's that lets go of Python's own bytes at exit aborts the process
+    copy.write(lines.encode())
+    content = copy.getvalue()
     layout = pyarrow.csv.ReadOptions(column_names=list(map(str, range(len(header.names)))), block_size=len(content) + 1)
     parse = pyarrow.csv.ParseOptions(delimiter=dialect.separator, quote_char=dialect.quote, newlines_in_values=True)
     gaps = [*MISSING, *(f" {word}" for word in MISSING)]

@@ -37,7 +37,7 @@ def read_parquet(path: Path, request: Request) -> Part:
         own = table.schema_arrow.names
         return own + [name for name in folder_values(file) if name not in own]
 
-    with files[0].open("rb") as content, ParquetFile(content) as table:
+    with pa.OSFile(str(files[0])) as content, ParquetFile(content) as table:
         names = column_names(table, files[0])
         index = (table.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     header = choose_columns(names, True, request, str(path), [name for name in index if isinstance(name, str)])
@@ -46,7 +46,11 @@ def read_parquet(path: Path, request: Request) -> Part:
     def blocks() -> Iterator[Block]:
         done = 0
         for file in files:
-            with reading(file, "Parquet"), file.open("rb") as content, ParquetFile(content, pre_buffer=False) as table:
+            with (
+                reading(file, "Parquet"),
+                pa.OSFile(str(file)) as content,
+                ParquetFile(content, pre_buffer=False) as table,
+            ):
                 if odd := set(names) ^ set(column_names(table, file)):
                     raise DistboostError(f"{file}: differs from {files[0].name} in the columns {listed(sorted(odd))}")
                 constants = folder_values(file)

@@ -54,7 +54,7 @@ class Part:
     eight_bit: bool = False
     """Whether the rows are known to be uint8, whose scale needs no search."""
     cells: Callable[[], Iterable[Cells]] | None = None
-    """For a table, reads the rows as `batches` does, but with their text."""
+    """For a table, reads the rows with their text. Its `batches` are for pixels."""
     columns: tuple[str, ...] | None = None
     """The names of a table's chosen columns, if it has a header."""
     label: str | None = None

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from distboost.data.cells import MISSING, Cells, Coded, tidy
-from distboost.data.columns import as_numbers
+from distboost.data.cells import MISSING, Cells, Coded, cell_number, tidy
+from distboost.data.columns import pixel_rows
+from distboost.data.dates import array_days
 from distboost.data.memory import require_memory
 from distboost.data.readers.header import Header
 from distboost.data.readers.parts import Part, Request
@@ -31,18 +32,22 @@ def key_columns(header: Header) -> list[int]:
 def arrow_block(table: pa.RecordBatch, header: Header, origins: np.ndarray, decimal: str = ".") -> Block:
     """Convert rows whose columns are named by their index in the file."""
     features = table.select([str(place) for place in header.features])
-    numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in features.schema.types]
-    if (kinds := set(features.schema.types)) in ({pa.uint8()}, {pa.float64()}):  # at once, for wide tables
+    types = features.schema.types
+    dates = frozenset(c for c, kind in enumerate(types) if pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+    days = dates | {c for c, kind in enumerate(types) if pa.types.is_duration(kind)}
+    numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) or c in days for c, kind in enumerate(types)]
+    if (kinds := set(types)) in ({pa.uint8()}, {pa.float64()}):  # at once, for wide tables
         complete = kinds == {pa.uint8()} and not any(column.null_count for column in features.columns)
         numbers = np.asarray(features.to_tensor(null_to_nan=not complete, row_major=False))
         numbers = numbers if complete else numbers.astype(np.float64, copy=False)
     else:
         numbers = np.zeros((len(table), len(numeric)))
         for column in np.flatnonzero(numeric).tolist():
-            numbers[:, column] = features[column].to_numpy(zero_copy_only=False)
+            values = features[column].to_numpy(zero_copy_only=False)
+            numbers[:, column] = array_days(values) if column in days else values
     text = {column: _coded(features[column]) for column, plain in enumerate(numeric) if not plain}
     keys = {place: _coded(table[str(place)]) for place in key_columns(header)}
-    return Block(Cells(numbers, text, origins, decimal), keys)
+    return Block(Cells(numbers, text, origins, decimal, dates), keys)
 
 
 def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]], request: Request) -> Part:
@@ -53,19 +58,14 @@ def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]]
         return (block.cells for block in (kept if request.labelled else blocks()) if len(block.cells.origins))
 
     def batches() -> Iterator[np.ndarray]:
-        return (as_numbers(block, columns, name) for block in cells())
+        return (pixel_rows(block, columns, name) for block in cells())
 
     part = Part(name, None, (len(columns),), batches, cells=cells, columns=columns if header.named else None)
     if header.label is None:
         return replace(part, notes=header.notes)
-    kept: list[Block] = []
-    rows = 0
-    for block in blocks():
-        require_memory(4 * block.cells.numbers.nbytes, f"{path}: reading on from row {rows + 1:,}")
-        kept.append(block)
-        rows += len(block.cells.origins)
-        if request.progress:
-            request.progress(rows, None)
+    kept = _read_all(blocks(), path, request)
+    if len({frozenset(block.cells.text) for block in kept}) > 1:  # text turned up late, and numbers lost their spelling
+        kept = _read_all(blocks(), path, request)
     keys = {place: Coded.join([block.keys[place] for block in kept]) for place in key_columns(header)}
     origins = np.concatenate([np.empty(0, np.int64), *(block.cells.origins for block in kept)])
     labels, label = keys[header.label], header.names[header.label]
@@ -75,7 +75,7 @@ def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]]
             raise DistboostError(f"{path}: row {row}, column {label!r} holds a line break; is a quote left open?")
     return replace(
         part,
-        rows=rows,
+        rows=len(origins),
         labels=labels,
         eight_bit=all(block.numbers.dtype == np.uint8 for block in cells()),
         label=label if header.named and request.label else request.label,
@@ -85,13 +85,25 @@ def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]]
     )
 
 
+def _read_all(blocks: Iterable[Block], path: Path, request: Request) -> list[Block]:
+    kept, rows = [], 0
+    for block in blocks:
+        require_memory(4 * block.cells.numbers.nbytes, f"{path}: reading on from row {rows + 1:,}")
+        kept.append(block)
+        rows += len(block.cells.origins)
+        if request.progress:
+            request.progress(rows, None)
+    return kept
+
+
 def _coded(column: pa.Array) -> Coded:
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         return Coded.of(None if cell is None else str(cell) for cell in column.to_pylist())
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    coded = column.dictionary_encode(null_encoding="encode")
-    return Coded(coded.dictionary.to_pylist(), coded.indices.to_numpy())
+    categorical = pa.types.is_dictionary(column.type)
+    coded = (column.dictionary_decode() if categorical else column).dictionary_encode(null_encoding="encode")
+    values = coded.dictionary.to_pylist()
+    # Parquet's writers also use dictionaries just to save room, so numbers in one stay numbers.
+    return Coded(values, coded.indices.to_numpy(), categorical and None in map(cell_number, values))
 
 
 def _group_keys(column: Coded, origins: np.ndarray) -> np.ndarray:

@@ -48,11 +48,10 @@ def test_tables_as_people_save_them(text, block, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (CLEAN.replace("7", ""), ["row 4, column 'mass' is empty"]),
-        (CLEAN.replace("7", "NaN"), ["row 4, column 'mass'", "NaN"]),
+        (CLEAN.replace("7", "inf"), ["row 4, column 'mass' is infinity"]),
         (CLEAN.replace(",big one", ',"big one').replace("400,", "400, "), ["quote is left open in row 3"]),
         (CLEAN.replace("7,Café", "7,Café,5") + "e,1,2,Café,6\n", ["row 4 has 5 cells"]),
-        (CLEAN.replace(",", ";").replace("0.25", "0,25"), ["row 4, column 'width'", "0,25"]),
+        (CLEAN.replace(",", ";").replace("0.25", "0,25"), ["column 'width'", "'0,25' (row 4)"]),
         (CLEAN + "e,1\n", ["row 6 has 2 cells"]),
         (CLEAN.replace("7,Café", '7,"Café'), ["quote"]),
         (CLEAN.replace("label", "kind"), ["--label", "'kind'"]),
@@ -96,8 +95,7 @@ def test_test_columns_are_matched_by_name(refused):
     assert split.x.tolist() == [[6.5, 5]] and split.y.tolist() == [1]
     for bad, word in [
         (frame.drop(columns="width"), "'width', which the model needs"),
-        (frame.assign(width=np.nan), "row 1, column 'width'"),
-        (frame.assign(width="wide"), "row 1, column 'width' holds 'wide'"),
+        (frame.assign(width="wide"), "'wide' (row 1)"),
     ]:
         bad.to_parquet("t.parquet")
         refused(lambda: read_test(Source("t.parquet"), dataset.schema, dataset.classes), word)
@@ -184,7 +182,7 @@ def test_rows_without_labels_are_counted_and_the_rest_keep_their_numbers(block, 
     dataset = read('Title\nid,x,label\na,3,yes\n\nb,5,NA\n"c\nd",6,no\n,,\ne,8,\nf,9,None\n')
     assert (
         dataset.classes == ("None", "no", "yes")
-        and "left out 2 of 5 rows for lack of a label: 5, 8" in dataset.notes[1]
+        and "left out 2 of 5 rows for lack of a label (5, 8)" in dataset.notes[1]
     )
     assert (
         dataset.train.origins.tolist() == dataset.train.x[:, 0].tolist() == [3, 6, 9] and "'Title'" in dataset.notes[0]
@@ -232,3 +230,49 @@ def test_a_folder_of_parquet_parts(refused):
     refused(lambda: read_dataset(Source("parts[1]")), "part-11", "'more'")
     frame.to_parquet("parts[1]/test-0.parquet")
     refused(lambda: read_dataset(Source("parts[1]")), "--test")
+
+
+def test_a_pixel_may_not_be_missing(refused):
+    refused(lambda: read("id,p0,p1,label\n0,0,5,1\n1,,4,2\n", size=(1, 2)), "row 3, column 'p0' is empty")
+
+
+def test_text_that_turns_up_late_keeps_the_spelling_of_numbers(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 10)
+    monkeypatch.setattr(delimited, "HEAD_ROWS", 3)
+    dataset = read("code,label\n" + "007,a\n7,b\n" * 3 + "x,a\n" * 6, drop=())
+    assert dataset.schema.categories == (("x", "007", "7"),) and "words among its numbers" in dataset.notes[0]
+    assert np.array_equal(predicted("code\n7\n007\n07\n", dataset.schema), [[2], [1], [np.nan]], equal_nan=True)
+
+
+def test_categories_are_counted_in_the_training_rows():
+    dataset = read("c,label\nx,a\ny,b\ny,a\n" + "x,b\nz,b\n" * 3, drop=(), limit=3)
+    assert dataset.schema.categories == (("y", "x"),)
+
+
+def test_later_files_are_read_as_the_training_file_was():
+    rows = "".join(f"{i},Person {i},{i + 1}/2/2024,{'xy'[i % 2]},,{'ab'[i % 2]}\n" for i in range(20))
+    Path("later.csv").write_text("label,kind,day,n,none\na.,y,01/02/1970,1,\nb,z,,?,\n")
+    dataset = read("n,name,day,kind,none,label\n" + rows, drop=(), test="later.csv", holdout=None)
+    categories = (None, None, ("x", "y"), None)
+    assert dataset.schema == TableSchema(4, ("n", "day", "kind", "none"), None, (), categories, (1,), "dmy")
+    assert np.array_equal(dataset.test.x, [[1, 31, 1, np.nan], [np.nan] * 4], equal_nan=True)
+    assert dataset.test.y.tolist() == [0, 1] and dataset.train.x[1, :3].tolist() == [1, 19755, 1]
+    for words in (
+        "left out column 'name'",
+        "day first",
+        "'none' has no values",
+        "'n' counts",
+        "'a.' are",
+        "missing: 'z'",
+    ):
+        assert words in " ".join(dataset.notes)
+    bare = read(rows, drop=(), label="last")
+    assert bare.schema.categories[1] == () and np.isnan(bare.train.x[:, 1]).all()
+    assert np.array_equal(read_test(Source("t.CSV"), bare.schema, bare.classes).x, bare.train.x, equal_nan=True)
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_long_free_text_does_not_hide_the_dialect(separator):
+    words = np.random.default_rng(0).choice(["the", "cat's", "'tis", "dog,", "ran;", '5"', "big"], (12, 200))
+    frame = pd.DataFrame({"my text": map(" ".join, words), "x 1": range(12), "label": ["a b", "c d"] * 6})
+    assert read(frame.to_csv(sep=separator, index=False), drop=()).train.x.ravel().tolist() == list(range(12))
