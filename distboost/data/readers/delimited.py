@@ -92,7 +92,7 @@ def _open(path: Path) -> IO[str]:
 
 
 def _dialect(path: Path) -> Dialect:
-    """Ask CleverCSV about the file's top left corner, with long text cut short. Spaces separate if nothing else does."""
+    """Ask CleverCSV about the file's top left corner, with prose cut short. Spaces separate if nothing else does."""
     with _open(path) as file:
         top = "".join(line[: 100 * DIALECT_WIDTH].rstrip("\n") + "\n" for line in islice(file, DIALECT_LINES))
     lines = PROSE.sub("text", top.replace("\0", "")).splitlines()
