@@ -14,7 +14,7 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from distboost.data.columns import to_columns
+from distboost.data.columns import fit_columns, to_columns
 from distboost.data.images import fit_schema, to_pixels
 from distboost.data.store import fingerprint
 from distboost.model.predictor import Classifier
@@ -205,15 +205,22 @@ class StumpBoostClassifier(BoostClassifier):
         self._keep(locals())
 
     def _read_training(self, X: Any) -> tuple[np.ndarray, Schema]:
-        x = self._read(X, reset=True)
-        return x, TableSchema(x.shape[1], self._columns())
+        x, schema, notes = fit_columns(self._validated(X, reset=True), "X")
+        for note in notes:
+            LogDisplay().say(note)
+        return x, schema
 
-    def _read(self, X: Any, reset: bool = False) -> np.ndarray:
-        x = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-        return to_columns(x, "X", self._columns())
+    def _read(self, X: Any) -> np.ndarray:
+        return to_columns(self._validated(X, reset=False), self.classifier_.model.schema, "X")  # type: ignore[arg-type]
 
-    def _columns(self) -> tuple[str, ...] | None:
-        return tuple(getattr(self, "feature_names_in_", ())) or None
+    def _validated(self, X: Any, reset: bool) -> Any:
+        options = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False}
+        return validate_data(self, X, reset=reset, skip_check_array=hasattr(X, "columns"), **options)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
 
     def _describe_input(self, schema: TableSchema) -> None:
         self.n_features_in_ = schema.width

@@ -14,7 +14,6 @@ from distboost.model.calibration import probabilities
 from distboost.model.file import read_model, write_model
 from distboost.model.model import Model
 from distboost.types.dataset import ImageSchema
-from distboost.types.errors import DistboostError
 
 
 class Classifier:
@@ -81,10 +80,4 @@ class Classifier:
         schema = self.model.schema
         if isinstance(schema, ImageSchema):
             return to_pixels(x, schema, "input")
-        if schema.columns and hasattr(x, "columns"):  # a data frame
-            if missing := [name for name in schema.columns if name not in x.columns]:
-                raise DistboostError(f"input: has no column {missing[0]!r}, which the model needs")
-            x = x[list(schema.columns)]
-        if (shape := np.shape(x))[1:] != (schema.width,):
-            raise DistboostError(f"input: has the shape {shape}, but the model takes rows of {schema.width} columns")
-        return to_columns(x, "input", schema.columns)
+        return to_columns(x, schema, "input")
