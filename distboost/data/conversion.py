@@ -2,30 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from distboost.data import images
-from distboost.data.columns import to_columns
-from distboost.data.readers.parts import Part
+from distboost.data.cells import Cells, column_name
+from distboost.data.column_kinds import fit_table
+from distboost.data.columns import to_columns, to_rows
+from distboost.data.readers.parts import Part, report_faults
 from distboost.types.dataset import ImageSchema, Schema, TableSchema, check_limits
 from distboost.types.errors import DistboostError
 
-PICTURE_BATCH = 256
 
-
-def fit(part: Part, size: tuple[int, int] | None) -> Schema:
-    """Find the schema that a training array or table sets, but for its background."""
+def fit(part: Part, size: tuple[int, int] | None, grey: bool, training: np.ndarray) -> tuple[Schema, list[str]]:
+    """Find the schema that an array or a table sets, but for its background, and notes. `training` masks its rows."""
     if len(part.shape) == 1 and size is None:
         check_limits(part.name, part.rows or 0, part.shape)
-        return TableSchema(part.shape[0], part.columns)
+        return _fit_table(list(part.cells()), part, training) if part.cells else (TableSchema(part.shape[0]), [])
     own = _image_shape(part, size or (0, 0))
     check_limits(part.name, part.rows or 0, size or own)
     resized = size is not None and len(part.shape) > 1
     if part.stored:
-        return replace(part.stored, shape=size or own, resized=resized or part.stored.resized, background=None)
+        resized, colour = resized or part.stored.resized, part.stored.colour and not grey
+        return replace(part.stored, shape=size or own, resized=resized, background=None, colour=colour), []
     white = 255.0 if part.eight_bit else images.fit_white(part.batches(), part.name)
-    return ImageSchema(size or own, white, resized=resized)
+    colour = not grey and len(part.shape) == 3 and images.any_colour(part.batches(), white)
+    return ImageSchema(size or own, white, resized=resized, colour=colour), []
 
 
 def converted(
@@ -37,42 +40,67 @@ def converted(
             yield from converted(piece, schema, own_rows)
         return
     if isinstance(schema, TableSchema):
-        if part.shape != (schema.width,):
+        if part.shape != (schema.width,) and not fitted:
             found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
             raise DistboostError(f"{part.name}: has {found}, but the training data was {schema.width} columns")
     elif part.files:
-        from distboost.data.readers.pictures import read_picture
+        from distboost.data.readers.pictures import picture_batches
 
-        files = part.files if wanted is None else part.files_in(wanted)
-        step = picture_batch(schema)
-        for start in range(0, len(files), step):
-            names = files[start : start + step]
-            yield np.array([part.decoded.pop(f) if f in part.decoded else read_picture(f, schema) for f in names])
+        for _, x, faults in picture_batches(
+            part.files if wanted is None else part.files_in(wanted), schema, part.decoded
+        ):
+            report_faults(faults, skip_bad=False)
+            yield x
         return
     elif (own := _image_shape(part, schema.shape)) and not schema.resized:
         images.check_shape(own, schema, part.name)
     first = 0
-    for batch in part.batches():
+    for batch in part.cells() if part.cells and isinstance(schema, TableSchema) else part.batches():
         if isinstance(schema, TableSchema):
-            x = to_columns(batch, part.name, part.columns, first)
+            x = _table_rows(batch, part, schema, first)
         else:
-            x = _images(batch, part, schema, fitted)
+            x = _images(cast(np.ndarray, batch), part, schema, fitted)
         rows = None if wanted is None else wanted[first : first + len(x)]
         first += len(x)
         yield x if rows is None or rows.all() else x[rows]
 
 
-def picture_batch(schema: ImageSchema) -> int:
-    """Choose how many picture files are read at a time."""
-    return min(PICTURE_BATCH, images.batch_rows(schema.shape[0] * schema.shape[1]))
+def _fit_table(blocks: list[Cells], part: Part, training: np.ndarray) -> tuple[TableSchema, list[str]]:
+    """Fit a file's table. Where it has names, later files need not have the columns that are left out."""
+    schema, notes = fit_table(blocks, part.columns, part.name, training)
+    empty = np.logical_and.reduce([np.isnan(block.numbers).all(0) for block in blocks])
+    counting = (np.diff(blocks[0].numbers[:1000], axis=0) == 1).all(0) & (len(training) >= 20 and schema.width > 1)
+    for columns, remark in ((empty, "has no values"), (counting, "counts the rows; if it is an ID, --drop it")):
+        notes += [f"{part.name}: column {column_name(part.columns, c)} {remark}." for c in np.flatnonzero(columns)[:6]]
+    if not (schema.columns and schema.categories):
+        return schema, notes
+    used = [column for column, kept in enumerate(schema.categories) if kept != ()]
+    categories = tuple(schema.categories[column] for column in used)
+    narrowed = replace(
+        schema,
+        width=len(used),
+        columns=tuple(schema.columns[column] for column in used),
+        categories=categories if any(categories) else None,
+        dates=tuple(map(used.index, schema.dates)),
+    )
+    return narrowed, notes
+
+
+def _table_rows(batch: Cells | np.ndarray, part: Part, schema: TableSchema, first: int) -> np.ndarray:
+    if isinstance(batch, np.ndarray):
+        return to_columns(batch, schema, part.name, first)
+    if part.columns and schema.columns and len(part.columns) > schema.width:  # the training table, as it was read
+        places = {name: place for place, name in enumerate(part.columns)}
+        batch = batch.select([places[name] for name in schema.columns])
+    return to_rows(batch, schema, part.name)
 
 
 def _images(batch: np.ndarray, part: Part, schema: ImageSchema, fitted: bool) -> np.ndarray:
     white = 255.0 if part.stored else schema.white
     if not fitted:
         images.check_scale(batch, white, part.name)
-    x = images.scaled(batch.reshape(-1, *schema.shape) if batch.ndim == 2 else batch, white)
-    if x.shape[1:] == schema.shape:
+    x = images.scaled(batch.reshape(-1, *schema.shape) if batch.ndim == 2 else batch, white, schema.colour)
+    if x.shape[1:3] == schema.shape:
         return x
     from distboost.data.readers.pictures import resize
 

@@ -9,11 +9,13 @@ import numpy as np
 from distboost.types.errors import DistboostError
 
 Label = int | float | str | bool
+DateOrder = Literal["dmy", "mdy"]
 
 MAX_SIDE = 1024
 MAX_CLASSES = 1000
 MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 1_000_000
+MAX_CATEGORIES = 255
 STRIDE = 1 << 20  # labels handled at a time, where NumPy would widen them all to 64 bits
 
 
@@ -32,6 +34,13 @@ class ImageSchema:
     """As in `TableSchema`, for images that came as a table of pixels."""
     class_names: tuple[tuple[Label, str], ...] = ()
     """As in `TableSchema`."""
+    colour: bool = False
+    """Whether the pixels are red, green and blue, and not grey."""
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        """The shape of one image in a `Split`."""
+        return (*self.shape, 3) if self.colour else self.shape
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,13 @@ class TableSchema:
     """The column that held the training labels, if the user chose one: its name, or its position if it had none."""
     class_names: tuple[tuple[Label, str], ...] = ()
     """(the number in the data, the class's name), if the user named numbered classes."""
+    categories: tuple[tuple[str, ...] | None, ...] | None = None
+    """For each column, the categories whose codes it holds, commonest first, or None for numbers. A column with no
+    categories at all was left out, and holds only NaN. None if every column is numbers."""
+    dates: tuple[int, ...] = ()
+    """The columns that hold dates, as days since 1970."""
+    date_order: DateOrder | None = None
+    """Whether the training dates such as 01/02/2024 began with the day or the month, if there were any."""
 
 
 Schema = ImageSchema | TableSchema
@@ -54,8 +70,8 @@ class Split:
     """Some labelled rows: the training part of a data set, say."""
 
     x: Any
-    """uint8 (n, height, width) for images, finite float64 (n, columns) for a table. It is an array, or for images
-    that stay in their store a `StoredImages`."""
+    """uint8 (n, height, width) for grey images and (n, height, width, 3) for colour: an array, or `StoredImages`.
+    For a table, float64 (n, columns) with NaN for a missing cell and no infinity."""
     y: np.ndarray
     """int32 (n,): indices into the data set's classes."""
     weights: np.ndarray | None = None
@@ -91,7 +107,8 @@ class Dataset:
     def describe(self) -> str:
         """Say how large the data set is."""
         shape = self.train.x.shape[1:]
-        form = "{}x{} pixels".format(*shape) if len(shape) == 2 else f"{shape[0]:,} columns"
+        form = f"{shape[0]:,} columns" if len(shape) == 1 else "{}x{} pixels".format(*shape)
+        form += " in colour" if len(shape) == 3 else ""
         return f"{len(self.train):,} to train on and {len(self.test):,} to test, of {form}; {len(self.classes)} classes"
 
 
@@ -114,7 +131,7 @@ def check_limits(source: str, rows: int, shape: tuple[int, ...]) -> None:
         raise DistboostError(f"{source}: {rows:,} rows are past the limit of {MAX_ROWS:,}")
     if len(shape) == 1 and shape[0] > MAX_COLUMNS:
         raise DistboostError(f"{source}: {shape[0]:,} columns are past the limit of {MAX_COLUMNS:,}")
-    if len(shape) == 2 and max(shape) > MAX_SIDE:
+    if len(shape) > 1 and max(shape) > MAX_SIDE:
         raise DistboostError(
             f"{source}: images of {shape[0]}x{shape[1]} are past the limit of {MAX_SIDE} pixels a side; "
             "shrink them, for example with --size 64x64"

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from distboost.data.columns import to_columns
 from distboost.data.images import fit_schema, to_pixels
 from distboost.types.dataset import ImageSchema
 
@@ -58,12 +57,6 @@ def test_background(x):
     assert [fit_schema(images, "X").background for images in (x, 255 - x, mixed)] == ["dark", "light", None]
 
 
-def test_columns(refused):
-    assert to_columns(np.array([[True, False]]), "X").tolist() == [[1.0, 0.0]]
-    refused(lambda: to_columns(np.array([[1, 2], [3, np.inf]]), "X", ["a", "b"]), "row 2, column 'b' is infinity")
-    refused(lambda: to_columns(np.array([[np.nan]]), "X"), "row 1, column 1", "NaN")
-
-
 @pytest.mark.parametrize(("scale", "dtype", "hot"), [(1 / 255, "f4", 999), (1 / 255, "f4", 9), (4, "u2", 65535)])
 def test_a_hot_pixel_does_not_set_the_scale(x, scale, dtype, hot, refused):
     values = (x * float(scale)).astype(dtype)
@@ -81,3 +74,15 @@ def test_what_a_scaler_leaves_outside_the_range_is_clipped(x, refused):
     assert to_pixels(values, schema, "X")[0, 1, 1:4].tolist() == [0, 255, 255]
     for other in (x * 1.0, x / 127.5 - 1, (x - x.mean()) / x.std()):
         refused(lambda other=other: to_pixels(other, schema, "X"), "0..1")
+
+
+def test_colour_is_kept_unless_it_is_grey_or_dropped(x):
+    grey, colour = np.stack([x] * 3, -1), np.stack([x, x // 2, x // 3], -1)
+    assert not fit_schema(grey, "X").colour and not fit_schema(colour, "X", grey=True).colour
+    for form in (colour, np.moveaxis(colour, 3, 1), colour / 255, np.concatenate([colour, colour[..., :1] | 255], 3)):
+        schema = fit_schema(form, "X")
+        assert schema.colour and schema.background == "dark" and np.array_equal(to_pixels(form, schema, "X"), colour)
+    schema = fit_schema(colour, "X")
+    assert to_pixels(colour, schema, "X") is colour
+    for form in (x, x[..., None], x.reshape(30, -1)):
+        assert np.array_equal(to_pixels(form, schema, "X"), grey)

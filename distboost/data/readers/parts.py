@@ -54,7 +54,7 @@ class Part:
     eight_bit: bool = False
     """Whether the rows are known to be uint8, whose scale needs no search."""
     cells: Callable[[], Iterable[Cells]] | None = None
-    """For a table, reads the rows as `batches` does, but with their text."""
+    """For a table, reads the rows with their text. Its `batches` are for pixels."""
     columns: tuple[str, ...] | None = None
     """The names of a table's chosen columns, if it has a header."""
     label: str | None = None
@@ -107,9 +107,9 @@ class Part:
         """List the picture files among some rows."""
         return [file for piece, rows in self.split(mask) for file in compress(piece.files, rows)]
 
-    def noting(self, note: str) -> "Part":
-        """Add a note."""
-        return replace(self, notes=(*self.notes, note))
+    def noting(self, *notes: str) -> "Part":
+        """Add some notes."""
+        return replace(self, notes=(*self.notes, *notes))
 
 
 Parts = tuple[Part | None, Part | None]
