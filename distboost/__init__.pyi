@@ -1,7 +1,11 @@
 from .api import resume as resume, train as train
 from .data.sources import Source as Source, load_mnist as load_mnist, read_dataset as read_dataset
 from .data.store import prepare as prepare
-from .estimators import HaarBoostClassifier as HaarBoostClassifier, StumpBoostClassifier as StumpBoostClassifier
+from .estimators import (
+    HaarBoostClassifier as HaarBoostClassifier,
+    StumpBoostClassifier as StumpBoostClassifier,
+    TreeBoostClassifier as TreeBoostClassifier,
+)
 from .model.predictor import Classifier as Classifier
 from .reporting.experiments.sets import (
     make_bars as make_bars,

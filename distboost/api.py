@@ -9,18 +9,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from numpy.lib.recfunctions import unstructured_to_structured
-
+from distboost.data.locations import is_url
 from distboost.data.sources import Source
 from distboost.data.store import fingerprint
 from distboost.model.predictor import Classifier
 from distboost.reporting.report_data import gather
 from distboost.reporting.summary import write_report
 from distboost.runs import folder as run_folder
-from distboost.runs.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from distboost.runs.checkpoint import Checkpoint, CheckpointWriter, check_exists, damaged, read_checkpoint
 from distboost.runs.display import Display
 from distboost.runs.judging import judge
 from distboost.runs.metrics import run_metrics
+from distboost.runs.migration import round_results
 from distboost.runs.trainer import Data, Trainer
 from distboost.types.errors import DistboostError
 from distboost.types.settings import Placement, Settings
@@ -53,7 +53,6 @@ def train(
     run_folder.check_new(folder, None if under is None else Path(under))
     _check_time_limit(time_limit)
     trainer = Trainer(data, settings, placement or Placement(), display)
-    start = Checkpoint(trainer.source and _absolute(trainer.source), fingerprint(trainer.dataset), settings, [])
     is_new = not (folder and folder.exists())
     folder = folder or (None if under is None else run_folder.new_folder(Path(under)))
     with ExitStack() as stack:
@@ -62,7 +61,7 @@ def train(
             run_folder.check_unused(folder)
             if is_new:
                 stack.callback(run_folder.remove_if_unused, folder)
-        return _run(trainer, start, folder, time_limit)
+        return _run(trainer, None, folder, time_limit)
 
 
 def resume(
@@ -77,7 +76,7 @@ def resume(
     """Carry on with a run, to its own number of rounds or to `rounds`. `data` says where its data is now."""
     folder = Path(folder)
     _check_time_limit(time_limit)
-    read_checkpoint(folder)
+    check_exists(folder)
     with run_folder.claimed(folder, (display or Display()).say):
         saved = read_checkpoint(folder)
         settings = saved.settings if rounds is None else replace(saved.settings, rounds=rounds)
@@ -87,28 +86,37 @@ def resume(
             data = replace(saved.source, data=str(data))
         if not (data := data or saved.source):
             raise DistboostError(f"{folder}: was trained on data in memory; hand the same data to resume()")
-        trainer = Trainer(data, settings, placement or Placement(), display, saved.fingerprint)
-        start = replace(saved, source=trainer.source and _absolute(trainer.source), settings=settings)
-        return _run(trainer, start, folder, time_limit)
+        trainer = Trainer(data, settings, placement or Placement(), display, saved)
+        return _run(trainer, saved, folder, time_limit)
 
 
 def _absolute(source: Source) -> Source:
     paths = {"data": source.data, "test": source.test}
-    moved: dict[str, Any] = {key: str(Path(p).expanduser().resolve()) for key, p in paths.items() if p and p != "mnist"}
+    moved: dict[str, Any] = {
+        key: str(Path(p).expanduser().resolve()) for key, p in paths.items() if p and p != "mnist" and not is_url(p)
+    }
     return replace(source, **moved)
 
 
-def _run(trainer: Trainer, start: Checkpoint, folder: Path | None, time_limit: float | None) -> Run:
-    """Train on from a checkpoint, saving every few seconds and whenever the run is stopped."""
-    training, due = trainer.training, 0.0
-    saved = [unstructured_to_structured(result, trainer.learner.result_type) for result in start.history]
-    kept = len(saved) or None
+def _run(trainer: Trainer, start: Checkpoint | None, folder: Path | None, time_limit: float | None) -> Run:
+    """Train, or train on from a checkpoint, saving every few seconds and whenever the run is stopped."""
+    training, due, saved = trainer.training, 0.0, []
+    if start and folder:
+        try:
+            with trainer.display.working("Checking the saved rounds"):
+                saved = list(round_results(start, trainer.learner, trainer.data))
+        except (ValueError, TypeError) as error:
+            raise damaged(folder, error) from error
+    start = start or Checkpoint(None, fingerprint(trainer.dataset) if folder else "", trainer.settings)
+    source, kept = trainer.source and _absolute(trainer.source), len(saved) or None
+    start = replace(start, source=source, settings=trainer.settings, channels=trainer.data.channels)
+    writer = folder and CheckpointWriter(start, folder)
 
     def save(now: bool = False) -> None:
         nonlocal due, kept
-        if folder and (now or time.monotonic() > due):
+        if writer and (now or time.monotonic() > due):
             history = max(training.history, saved, key=len)
-            write_checkpoint(replace(start, history=history, seconds=start.seconds + training.seconds), folder)
+            writer.save(history, start.seconds + training.seconds)
             due, kept = time.monotonic() + CHECKPOINT_SECONDS, len(history)
 
     try:
@@ -130,7 +138,7 @@ def _finish(trainer: Trainer, seconds: float, folder: Path | None) -> Run:
     training, (classifier, train_error) = trainer.training, trainer.finish()
     rounds, test = classifier.model.rounds, judge(classifier, trainer.dataset.test, trainer.threads)
     if training.stopped_early:
-        trainer.display.say(f"The validation error was least after round {rounds}, so the model ends there.")
+        trainer.display.say(f"The log loss on held-out rows was least after round {rounds}, so the model ends there.")
     elif rounds < training.settings.rounds:
         reason = "no booster can add more" if training.learner.finished(training.history[-1]) else "time is up"
         trainer.display.say(f"Ended after round {rounds}: {reason}.")

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import fields, replace
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import joblib
 import numpy as np
@@ -15,9 +15,11 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from distboost.boosting.protocols import stack
 from distboost.data.columns import fit_columns, to_columns
 from distboost.data.images import fit_schema, to_pixels
 from distboost.data.store import fingerprint
+from distboost.model.forest import Forest
 from distboost.model.predictor import Classifier
 from distboost.runs.display import Display
 from distboost.runs.trainer import Trainer
@@ -42,9 +44,8 @@ class Past(NamedTuple):
 
 
 class BoostClassifier(ClassifierMixin, BaseEstimator):
-    """All that the two estimators share. They differ in their parameters and in how they read X."""
+    """All that the estimators share. They differ in their parameters and in how they read X."""
 
-    _schema_type: ClassVar[type]
     _fitted_flat = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -57,43 +58,52 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
             raise DistboostError("warm_start needs the data and the parameters of the last fit, but for n_estimators")
         if past and settings.rounds < len(past.history):
             raise DistboostError(f"warm_start needs n_estimators of {len(past.history)} or more, not {settings.rounds}")
-        trainer = Trainer(dataset, settings, placement, LogDisplay())
+        trainer = Trainer(dataset, settings, placement, LogDisplay(), least_weight=self._least_weight())
         trainer.boost(list(past.history) if past else ())
         self.classifier_, self.classes_ = trainer.finish()[0], classes
-        self._past = Past(mark, settings, np.array(trainer.training.history, trainer.learner.result_type))
+        self._past = Past(mark, settings, stack(trainer.training.history))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Give each row's label."""
-        winners = self._scores(X).argmax(1)
-        return self.classes_[winners]
+        return self._labels(self._scores(X))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Give the scores (n, classes); or with two classes (n,), which are above 0 for the second."""
-        return _decisions(self._scores(X))
+        return self._decisions(self._scores(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give the probabilities (n, classes)."""
         scores = self._scores(X)
-        return self.classifier_.probabilities(scores)
+        return self._all_columns(self.classifier_.probabilities(scores), 0.0)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Give the natural logarithms of the probabilities."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the labels after each round."""
-        return (self.classes_[scores.argmax(1)] for scores, _ in self._staged(X))
+        return (self._labels(scores) for scores, _ in self._staged(X))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the scores after each round."""
-        return (_decisions(scores) for scores, _ in self._staged(X))
+        return (self._decisions(scores) for scores, _ in self._staged(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the probabilities after each round."""
-        return (probabilities for _, probabilities in self._staged(X))
+        return (self._all_columns(probabilities, 0.0) for _, probabilities in self._staged(X))
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield the accuracy after each round."""
         from sklearn.metrics import accuracy_score
 
         return (accuracy_score(y, labels, sample_weight=sample_weight) for labels in self.staged_predict(X))
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of `classes_`."""
+        return len(self.classes_)
 
     @property
     def n_estimators_(self) -> int:
@@ -125,12 +135,13 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         """A fitted estimator from a `model.json` or a run's folder. The file holds no parameters for a new fit."""
         classifier = Classifier.load(path)
         schema = classifier.model.schema
-        if not isinstance(schema, cls._schema_type):
-            other = HaarBoostClassifier if isinstance(schema, ImageSchema) else StumpBoostClassifier
-            raise DistboostError(f"{path}: is a model for {other.__name__}, not for {cls.__name__}")
+        on_table = TreeBoostClassifier if isinstance(classifier.model, Forest) else StumpBoostClassifier
+        own = HaarBoostClassifier if isinstance(schema, ImageSchema) else on_table
+        if not issubclass(cls, own):
+            raise DistboostError(f"{path}: is a model for {own.__name__}, not for {cls.__name__}")
         estimator = cls(n_estimators=max(classifier.model.rounds, 1))
         estimator.classifier_, estimator.classes_ = classifier, classifier.classes
-        estimator._describe_input(schema)
+        estimator._describe_input(schema)  # type: ignore[arg-type]
         return estimator
 
     def _keep(self, parameters: dict[str, Any]) -> None:
@@ -152,7 +163,13 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
             raise DistboostError(f"n_estimators must be a whole number above 0, not {self.n_estimators!r}")
         options = {field.name: getattr(self, field.name, None) for field in fields(Settings)}
         options |= {"rounds": self.n_estimators, "seed": seed, "class_weight": None}  # that is in the rows' weights
-        return preset(getattr(self, "preset", "classic"), **options)
+        return preset(options.pop("preset") or "classic", **options)
+
+    def _least_weight(self) -> float:
+        least = getattr(self, "min_weight_fraction_leaf", 0.0)
+        if not (isinstance(least, Real) and 0 <= float(least) <= 0.5):
+            raise DistboostError(f"min_weight_fraction_leaf must be from 0 to 0.5, not {least!r}")
+        return float(least)
 
     def _placement(self) -> Placement:
         threads = None if self.address and self.n_jobs in (None, -1) else self._threads()
@@ -172,12 +189,13 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
         if self.class_weight is not None:
             weights = _with_class_weight(self.class_weight, y, np.ones(len(y)) if weights is None else weights)
+        all_classes = np.unique(y)
         if weights is not None and not weights.all():
             x, y, weights = x[weights > 0], y[weights > 0], weights[weights > 0]
         classes, codes = np.unique(y, return_inverse=True)
         check_classes("y", len(classes))
         train = Split(x, codes.astype(np.int32), weights)
-        return Dataset(train, train.take(slice(0)), tuple(classes.tolist()), schema), classes
+        return Dataset(train, train.take(slice(0)), tuple(classes.tolist()), schema), all_classes
 
     def _fitted(self) -> Classifier:
         check_is_fitted(self, "classifier_")
@@ -186,30 +204,29 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any) -> np.ndarray:
         return self._fitted().score_rows(self._read(X), self._threads())
 
+    def _labels(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes_[self._all_columns(scores, -np.inf).argmax(1)]
+
+    def _decisions(self, scores: np.ndarray) -> np.ndarray:
+        if len(self.classes_) == 2:
+            return (scores[:, 1] - scores[:, 0]) / 2
+        return self._all_columns(scores, None)
+
+    def _all_columns(self, values: np.ndarray, absent: float | None) -> np.ndarray:
+        """Add a column for each class of weight 0, which the model lacks. With None it holds less than all others."""
+        if values.shape[1] == len(self.classes_):
+            return values
+        columns = np.empty((len(values), len(self.classes_)))
+        columns[:] = values.min(1, keepdims=True) - 1 if absent is None else absent
+        columns[:, np.isin(self.classes_, self.classifier_.classes)] = values
+        return columns
+
     def _staged(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return self._fitted().staged_rows(self._read(X))
 
 
-class StumpBoostClassifier(BoostClassifier):
-    """Discrete AdaBoost on exact axis stumps, one-vs-all, for arrays and data frames of numbers."""
-
-    _schema_type = TableSchema
-
-    def __init__(
-        self,
-        n_estimators: int = Settings.rounds,
-        *,
-        class_weight: str | dict[Any, float] | None = None,
-        validation: float | None = None,
-        patience: int | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        address: str | None = None,
-        workers: int | None = None,
-        device: str = Placement.device,
-    ) -> None:
-        self._keep(locals())
+class TableClassifier(BoostClassifier):
+    """What the estimators for tables share: X is an array, a sparse matrix or a data frame, and may have gaps."""
 
     def _read_training(self, X: Any) -> tuple[np.ndarray, Schema]:
         x, schema, notes = fit_columns(self._validated(X, reset=True), "X")
@@ -235,13 +252,59 @@ class StumpBoostClassifier(BoostClassifier):
             self.feature_names_in_ = np.array(schema.columns, object)
 
 
+class StumpBoostClassifier(TableClassifier):
+    """Discrete AdaBoost on exact axis stumps, one-vs-all, for tables."""
+
+    def __init__(
+        self,
+        n_estimators: int = Settings.rounds,
+        *,
+        learning_rate: float = 1.0,
+        min_weight_fraction_leaf: float = 0.0,
+        class_weight: str | dict[Any, float] | None = None,
+        validation: float | None = None,
+        patience: int | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
+        address: str | None = None,
+        workers: int | None = None,
+        device: str = Placement.device,
+    ) -> None:
+        self._keep(locals())
+
+
+class TreeBoostClassifier(TableClassifier):
+    """Boosted trees for tables, which stop by themselves. A parameter that is None takes the `preset`'s value."""
+
+    def __init__(
+        self,
+        n_estimators: int | None = None,
+        *,
+        preset: str = "fast",
+        depth: int | None = None,
+        learning_rate: float | None = None,
+        filters: int | None = None,
+        sample: int | None = None,
+        batch: int | None = None,
+        class_weight: str | dict[Any, float] | None = None,
+        validation: float | None = None,
+        patience: int | None = None,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
+        address: str | None = None,
+        workers: int | None = None,
+        device: str = Placement.device,
+    ) -> None:
+        self._keep(locals())
+
+
 class HaarBoostClassifier(BoostClassifier):
     """AdaBoost on rectangle filters, for images (n, height, width[, channels]) or flat rows with `image_shape`.
 
     A parameter that is None takes its value from the `preset`.
     """
-
-    _schema_type = ImageSchema
 
     def __init__(
         self,
@@ -257,7 +320,10 @@ class HaarBoostClassifier(BoostClassifier):
         kinds: tuple[str, ...] | None = None,
         sample: int | None = None,
         learning_rate: float | None = None,
+        batch: int | None = None,
         augment: int | None = None,
+        mirror: bool | None = None,
+        grey: bool = False,
         class_weight: str | dict[Any, float] | None = None,
         validation: float | None = None,
         patience: int | None = None,
@@ -277,7 +343,7 @@ class HaarBoostClassifier(BoostClassifier):
             if np.shape(shape) != (2,) or np.prod(shape or 0) != x.shape[1]:
                 raise DistboostError(f"X: flat rows of {x.shape[1]} pixels need their image_shape=(height, width)")
             x = x.reshape(len(x), *shape)
-        schema = fit_schema(x, "X")
+        schema = fit_schema(x, "X", grey=self.grey)
         if shape is not None and tuple(shape) != schema.shape:
             raise DistboostError(f"X: has images of {schema.shape}, but image_shape is {shape}")
         self.n_features_in_ = schema.shape[0] * schema.shape[1]
@@ -301,10 +367,6 @@ class HaarBoostClassifier(BoostClassifier):
 
 def _by_round(figures: np.ndarray) -> np.ndarray:
     return figures[:, 0] if figures.shape[1] == 1 else figures
-
-
-def _decisions(scores: np.ndarray) -> np.ndarray:
-    return (scores[:, 1] - scores[:, 0]) / 2 if scores.shape[1] == 2 else scores
 
 
 def _with_class_weight(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:

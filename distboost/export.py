@@ -1,7 +1,7 @@
 """A model as an ONNX graph of standard operators, which gives the very scores that distboost does.
 
-Responses are integers, columns float64, and votes are summed in the same order. The graph scans its input a row at
-a time, so that its memory does not grow with the batch.
+Responses are integers, columns float64, and votes are summed in the same order. The graph scans its input a few rows
+at a time, so that its memory does not grow with their number.
 """
 
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from distboost.types.dataset import ImageSchema
 from distboost.types.files import replacing
 
 OPSET, IR_VERSION = 17, 8
+BATCH = 32
 
 
 class Graph:
@@ -52,21 +53,25 @@ class Graph:
 
 def write_onnx(model: Model, path: Path) -> None:
     """Write the model's graph, whose inputs and outputs docs/predicting.md describes."""
-    schema, row, declare = model.schema, Graph("row"), helper.make_tensor_value_info
+    schema, body, g, declare = model.schema, Graph("batch"), Graph("distboost"), helper.make_tensor_value_info
     if isinstance(schema, ImageSchema):
-        name, kind, shape = "pixels", TensorProto.UINT8, list(schema.shape)
+        name, kind, shape = "pixels", TensorProto.UINT8, list(schema.row_shape)
     else:
         name, kind, shape = "columns", TensorProto.DOUBLE, [schema.width]
-    scores = model.export(row, model.features.export(row, "one"))
-    body = row.close([declare("one", kind, shape)], [declare(scores, TensorProto.DOUBLE, [len(model.classes)])])
-
-    whole, classes = Graph("distboost"), np.array(model.classes)
+    classes, count = np.array(model.classes), len(model.classes)
+    sums = declare(model.export(body, "rows"), TensorProto.DOUBLE, ["size", count])
+    rows = g.Shape(name, end=1)
+    size = g.Clip(rows, 1, BATCH)
+    batches = g.Max(g.Div(g.Add(rows, g.Sub(size, 1)), size), 1)
+    padding = g.Concat([0] * (len(shape) + 1), g.Sub(g.Mul(batches, size), rows), [0] * len(shape), axis=0)
+    batched = g.Reshape(g.Pad(name, padding), g.Concat(batches, size, shape, axis=0))
+    scanned = g.Scan(batched, body=body.close([declare("rows", kind, ["size", *shape])], [sums]), num_scan_inputs=1)
+    g.Add(g.Slice(g.Reshape(scanned, [-1, count]), [0], rows), np.array(model.intercepts or 0.0), output="scores")
     labels = numpy_helper.from_array(classes := classes.astype(object) if classes.dtype.kind == "U" else classes)
-    whole.Scan(name, body=body, num_scan_inputs=1, output="scores")
-    whole.Gather(classes, whole.ArgMax("scores", axis=1, keepdims=0), output="label")
-    outputs = [declare("label", labels.data_type, ["n"]), declare("scores", TensorProto.DOUBLE, ["n", len(classes)])]
+    g.Gather(classes, g.ArgMax("scores", axis=1, keepdims=0), output="label")
+    outputs = [declare("label", labels.data_type, ["n"]), declare("scores", TensorProto.DOUBLE, ["n", count])]
     result = helper.make_model(
-        whole.close([declare(name, kind, ["n", *shape])], outputs),
+        g.close([declare(name, kind, ["n", *shape])], outputs),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="distboost",

@@ -1,5 +1,7 @@
 """Obvious, slow versions of what distboost computes. Nothing here comes from the package."""
 
+from itertools import pairwise
+
 import numpy as np
 
 CELLS = {
@@ -24,9 +26,11 @@ def response(images, *place):
 
 
 def votes(x, stump):
-    if isinstance(stump.feature, int):
-        return np.where(x[:, stump.feature] > stump.threshold, 1, -1)
-    return np.where(response(x, *vars(stump.feature).values()) >= stump.threshold, 1, -1)
+    if not isinstance(stump.feature, int):
+        return np.where(response(x, *list(vars(stump.feature).values())[:5]) >= stump.threshold, 1, -1)
+    values = x[:, stump.feature]
+    above = values > stump.threshold if stump.categories is None else np.isin(values, stump.categories)
+    return np.where(np.where(np.isnan(values), bool(stump.missing_above), above), 1, -1) * stump.polarity
 
 
 def scores(x, model):
@@ -45,29 +49,70 @@ def least_error(values, y, weights, one_sided):
     return least
 
 
-def channels(images):
-    _, height, width = images.shape
-    edged = np.pad(images.astype(int), ((0, 0), (1, 1), (1, 1)), mode="edge")
+def correlate(planes, kernel):
+    """Over the last two axes, with the edges repeated."""
+    margin, (height, width) = len(kernel) // 2, planes.shape[-2:]
+    edged = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(margin, margin)] * 2, mode="edge")
+    return sum(factor * edged[..., i : i + height, j : j + width] for (i, j), factor in np.ndenumerate(kernel))
 
-    def filtered(kernel):
-        return sum(factor * edged[:, i : i + height, j : j + width] for (i, j), factor in np.ndenumerate(kernel))
 
+def gradients(plane):
     sobel, curve = np.outer([1, 2, 1], [-1, 0, 1]), np.outer([0, 1, 0], [-1, 2, -1])
-    dx, dy = filtered(sobel) // 4, filtered(sobel.T) // 4
+    dx, dy = correlate(plane, sobel) // 4, correlate(plane, sobel.T) // 4
     both = np.minimum(abs(dx), abs(dy))
     straight = [(abs(d) - both) * (d * sign > 0) for d in (dx, dy) for sign in (1, -1)]
     slanted = [both * (dx * u > 0) * (dy * v > 0) for u in (1, -1) for v in (1, -1)]
-    return [images, *straight, *slanted, abs(filtered(curve)) // 2, abs(filtered(curve.T)) // 2]
+    return [*straight, *slanted, abs(correlate(plane, curve)) // 2, abs(correlate(plane, curve.T)) // 2]
 
 
-def tree_scores(images, forest):
-    down, across = (-(-side // 40) for side in images.shape[1:])
-    windows = np.lib.stride_tricks.sliding_window_view(images, (down, across), (1, 2))[:, ::down, ::across]
-    maps, sums = channels(windows.sum((3, 4), int) // (down * across)), 0
-    for filters, thresholds, leaves in zip(forest.filters.tolist(), forest.thresholds, forest.leaves, strict=True):
-        node = np.zeros(len(images), int)
-        for k, (kind, *place, channel) in enumerate(filters):
-            above = response(maps[channel], list(CELLS)[kind], *place) >= thresholds[k]
-            node = np.where(node == k, 2 * k + 1 + above, node)
-        sums = sums + leaves[node - len(filters)] / 1024
+def follow(step, planes):
+    """What a step of docs/formats.md makes of `planes` (planes, n, height, width)."""
+    if step.operation == "gradients":
+        return np.array([made for plane in planes for made in gradients(plane)])
+    if step.operation == "convolve":
+        filters = np.reshape(step.weights, (-1, len(planes), step.size, step.size))
+        sums = np.array([sum(map(correlate, planes, own)) for own in filters])[..., :: step.stride, :: step.stride]
+        sums = (sums >> step.shift) + step.offset
+        return (abs(sums) if step.gain else sums).clip(0, 255)
+    if step.operation == "normalise":
+        box = correlate(planes.sum(0).clip(max=32767 // step.size), np.ones((step.size, step.size), int))
+        factor = step.gain * 512 * step.size**2 // (box + step.offset * step.size**2)
+        return (planes * factor.clip(max=32767) >> 9).clip(max=255)
+    if step.operation == "halve":
+        even = np.pad(planes, [(0, 0), (0, 0), *((0, side % 2) for side in planes.shape[2:])], mode="edge")
+        return (sum(even[..., i::2, j::2] for i in (0, 1) for j in (0, 1)) >> step.shift).clip(max=255)
+    return np.min([8 * planes, 2 * planes + 36, planes // 2 + 128], 0)
+
+
+def channels(images, recipe):
+    """A list with each channel, as (n, height, width)."""
+    planes = np.moveaxis(images.reshape(*images.shape[:3], -1), 3, 0).astype(int)
+    rows, columns = (np.arange(n + 1) * side // n for side, n in zip(recipe.covered, recipe.grid, strict=True))
+    cells = [[planes[..., a:b, c:d].mean((2, 3)) for c, d in pairwise(columns)] for a, b in pairwise(rows)]
+    made = [np.transpose(cells, (2, 3, 0, 1)).astype(int)]
+    for step in recipe.steps[1:]:
+        made.append(follow(step, made[step.source]))
+    return [plane for step, planes in zip(recipe.steps, made, strict=True) if step.name for plane in planes]
+
+
+def column_bins(x, entry):
+    """The bins of an item of a model's `entries`."""
+    values = x[:, entry["column"]]
+    known = np.nan_to_num(values)
+    bins = np.take(entry["bins"], known.astype(int)) if "bins" in entry else np.searchsorted(entry["edges"], known)
+    return np.where(np.isnan(values), entry["missing"], bins)
+
+
+def tree_scores(x, forest):
+    if x.ndim == 2:
+        maps = [column_bins(x, entry) for entry in forest.features.document()["entries"]]
+    else:
+        maps = channels(x, forest.features.channels)
+    sums = 0
+    for splits, thresholds, leaves in zip(forest.splits.tolist(), forest.thresholds, forest.leaves, strict=True):
+        node = np.zeros(len(x), int)
+        for k, split in enumerate(splits):
+            own = maps[split] if x.ndim == 2 else response(maps[split[5]], list(CELLS)[split[0]], *split[1:5])
+            node = np.where(node == k, 2 * k + 1 + (own >= thresholds[k]), node)
+        sums = sums + leaves[node - len(splits), : len(forest.classes)] / 1024
     return sums

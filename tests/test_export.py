@@ -2,7 +2,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from samples import blobs, dataset_of, fit
+from samples import blobs, dataset_of, fit, untidy_table
 
 from distboost import load_mnist, preset
 from distboost.cli.main import main
@@ -15,9 +15,9 @@ def assert_same(classifier, x, folder):
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     onnxruntime.disable_telemetry_events()
     session = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
-    labels, scores = session.run(["label", "scores"], {"pixels" if x.ndim == 3 else "columns": x})
-    assert (scores == classifier.scores(x)).all()
-    assert labels.tolist() == classifier.predict(x).tolist()
+    labels, scores = session.run(["label", "scores"], {"pixels" if x.ndim > 2 else "columns": x})
+    assert (scores == classifier.score_rows(x)).all()
+    assert labels.tolist() == classifier.classes[scores.argmax(1)].tolist()
 
 
 @pytest.mark.parametrize("name", ["classic", "fast", "best"])
@@ -31,6 +31,10 @@ def test_every_preset_on_all_test_digits(name, tmp_path):
     ("shape", "settings"),
     [
         ((45, 91), preset("fast", rounds=5, kinds=KINDS)),
+        ((70, 131, 3), preset("fast", rounds=20, channels="normalised")),
+        ((31, 32, 3), preset("fast", rounds=20, channels="rich")),
+        ((17, 24, 3), preset("fast", rounds=20, channels="learned")),
+        ((50, 60, 3), preset(rounds=5, filters=10)),
         ((7, 5), preset("fast", rounds=5, channels="pixels", depth=1)),
         ((45, 91), preset(rounds=5, filters=10, cell_size=(15, 40))),
     ],
@@ -48,6 +52,13 @@ def test_columns_right_at_their_thresholds(classes, tmp_path):
     edges = np.array([stump.threshold for stump in classifier.model.boosters[0].stumps if abs(stump.threshold) < 2])
     edges = np.concatenate([edges, np.nextafter(edges, 0), np.nextafter(edges, 2)])
     assert_same(classifier, rng.choice(edges, (500, 4)), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["classic", "fast"])
+def test_missing_cells_and_categories(name, tmp_path):
+    x = untidy_table(seed=1).train.x
+    x[::7] = np.nan
+    assert_same(fit(untidy_table(), preset(name, rounds=40)), x, tmp_path)
 
 
 @pytest.mark.parametrize("x", [np.zeros((4, 2)), np.zeros((4, 4, 4), np.uint8)])

@@ -15,9 +15,10 @@ def boost(
 
     The `saved` results of an earlier run are replayed in place of a search. The boosters may lag behind the search.
     """
+    search = partial(executor.search, history)
     while go_on() and not (history and learner.finished(history[-1])):
         number = len(history)
-        result = saved[number] if number < len(saved) else learner.choose(number, partial(executor.search, history))
+        result = saved[number] if number < len(saved) else learner.choose(history, search)
         history.append(result)
         yield from executor.records(history, wait=False)
     yield from executor.records(history, wait=True)

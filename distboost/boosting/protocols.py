@@ -1,19 +1,19 @@
 """The parts that the loop joins, and the plain data that passes between them.
 
-A *round result* is an array of integer records, whose meaning only the learner and its boosters know. The *history* is
+A *round result* is an array of records, whose meaning only the learner and its boosters know. The *history* is
 the list of round results so far. Every booster and worker is a function of the job and the history, so anything that
 is lost can be replayed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from distboost.model.model import Model
-from distboost.types.dataset import Label
+from distboost.types.dataset import Label, Split
 
 History = Sequence[np.ndarray]
 
@@ -27,43 +27,37 @@ def partition(count: int, shares: Sequence[float], step: int = 1) -> list[slice]
     return [slice(start, stop) for start, stop in pairwise([0, *ends, count])]
 
 
-@dataclass(frozen=True)
-class SearchRequest:
-    """One search for the best splits: a round of stumps, or one level of a tree.
-
-    Attributes:
-        candidates: the NODEs to try.
-        first: the number of the first candidate in the whole search.
-        ancestors: the NODEs of the tree's levels above this one.
-    """
-
-    candidates: np.ndarray
-    first: int = 0
-    ancestors: np.ndarray | None = None
-
-    def shards(self, shares: Sequence[float]) -> list["SearchRequest"]:
-        """Make one request for each share, with candidates in proportion. A request may be left with none."""
-        parts = partition(len(self.candidates), shares)
-        return [replace(self, candidates=self.candidates[part], first=self.first + part.start) for part in parts]
+def stack(results: History) -> np.ndarray:
+    """Copy round results into one array (rounds, records), sooner than NumPy would."""
+    joined = bytearray().join([result.tobytes() for result in results])
+    return np.frombuffer(joined, results[0].dtype).reshape(len(results), -1)
 
 
-def reduce(shard_splits: Sequence[np.ndarray]) -> np.ndarray:
-    """Keep, for each booster or tree node, the split of least "cost"; a tie goes to the lowest candidate "number"."""
-    if len(shard_splits) == 1:
-        return shard_splits[0]
-    stacked = np.array(shard_splits, shard_splits[0].dtype)
-    winners = np.lexsort((stacked["number"], stacked["cost"]), axis=0)[0]
-    return stacked[winners, np.arange(len(winners))]
+class Request(Protocol):
+    """Work for the shards: filters for stumps to search, or rows for trees to score. Its length is their number."""
+
+    def __len__(self) -> int: ...
+
+    def shards(self, shares: Sequence[float]) -> Sequence["Request"]:
+        """Make one request for each share, with work in proportion. A request may be left with none."""
+
+    def small(self) -> "Request":
+        """Make a request that takes little more than compiling its kernels."""
 
 
 class Step(NamedTuple):
-    """One booster's figures for one round. A figure that does not exist is NaN."""
+    """One booster's figures for one round. A figure that does not exist is NaN.
+
+    `polarity` is as in `Stump`, and `members` has a bit for each category that votes +1.
+    """
 
     error: float
     alpha: float
     threshold: float
     train_error: float
     test_error: float
+    polarity: int = 1
+    members: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,19 +66,18 @@ class Record:
 
     Attributes:
         steps: one for each booster.
-        scores: every CHECK_EVERY rounds, float32 (boosters or classes, rows) on the test and the validation rows.
-        leaves: a tree's, as int16 (leaves, classes).
+        scores: every CHECK_EVERY rounds, floats (boosters or classes, rows) on the test and the validation rows.
+            The first may be None where there is one booster, as its step has the test error.
     """
 
     steps: tuple[Step, ...]
-    scores: tuple[np.ndarray, ...] = ()
-    leaves: np.ndarray | None = None
+    scores: tuple[Any, ...] = ()
 
     @staticmethod
     def join(parts: Sequence["Record"]) -> "Record":
         """Make the record of all boosters from those of their groups, in order."""
         scores = tuple(np.concatenate(rows) for rows in zip(*(part.scores for part in parts), strict=True))
-        return Record(tuple(step for part in parts for step in part.steps), scores, parts[0].leaves)
+        return Record(tuple(step for part in parts for step in part.steps), scores)
 
 
 class Threads(Protocol):
@@ -104,19 +97,19 @@ class Boosters(Protocol):
 
     done: int
 
-    def advance(self, result: np.ndarray) -> Record:
-        """Apply the next round's result."""
+    def advance(self, results: History) -> Iterable[Record]:
+        """Apply the next rounds' results, and give their records."""
 
 
 class Worker(Protocol):
-    """The search of one shard, with the row weights of its `boosters`: the real ones, or a copy."""
+    """One shard. It follows the rounds through its `boosters`: the real ones, or a copy of what it needs of them."""
 
     @property
     def boosters(self) -> Any:
-        """What keeps the weights, with `done` and `advance`."""
+        """What follows the rounds, with `done` and `advance`."""
 
-    def search(self, request: SearchRequest) -> np.ndarray:
-        """Find the best split for each booster or tree node, as records that `reduce` takes."""
+    def search(self, request: Any) -> Any:
+        """Answer a `Request`, in a form that the learner knows."""
 
 
 class Job(Protocol):
@@ -124,7 +117,11 @@ class Job(Protocol):
 
     @property
     def booster_count(self) -> int:
-        """How many boosters there are."""
+        """How many boosters there are to share out; 0 for one that stays with the driver."""
+
+    @property
+    def lag(self) -> int:
+        """How many rounds may pass between two searches; 0 if each round has one."""
 
     def boosters(self, which: range, pool: Threads) -> Boosters:
         """Make some of the boosters."""
@@ -133,7 +130,7 @@ class Job(Protocol):
         """Make a worker. `beside` all the boosters in one process, it reads their weights and keeps no copy."""
 
 
-Search = Callable[[SearchRequest], list[np.ndarray]]
+Search = Callable[[Request], list[Any]]
 
 
 class Learner(Protocol):
@@ -143,14 +140,22 @@ class Learner(Protocol):
         job: what the executor needs.
         names: those of the boosters.
         result_type: the records of a round result.
+        held_out: the test rows and the validation rows whose scores the records hold.
     """
 
     job: Job
     names: Sequence[Label]
     result_type: np.dtype
+    held_out: tuple[Split, Split]
 
-    def choose(self, number: int, search: Search) -> np.ndarray:
-        """Find the result of round `number`, from 0."""
+    def warm_up(self, search: Search) -> None:
+        """Search once for nothing, so that all kernels are compiled before the clock starts."""
+
+    def choose(self, history: History, search: Search) -> np.ndarray:
+        """Find the result of the round after the `history`."""
+
+    def check(self, history: np.ndarray) -> bool:
+        """Tell whether round results (rounds, records) from a file could be this learner's, and are safe to replay."""
 
     def finished(self, result: np.ndarray) -> bool:
         """Tell whether no later round could add anything."""
@@ -161,9 +166,6 @@ class Learner(Protocol):
     def assemble(self, history: History, records: Sequence[Record]) -> Model:
         """Build the model of these rounds."""
 
-    def temperature(self, model: Any, rows: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> float:
-        """Calibrate the model on training `rows`, which have these `scores` and each stand for `counts` rows."""
-
 
 class Executor(Protocol):
     """A job's workers and boosters, wherever they run."""
@@ -171,8 +173,11 @@ class Executor(Protocol):
     name: str
     workers: int
 
-    def search(self, history: History, request: SearchRequest) -> list[np.ndarray]:
-        """Give each shard's best splits, under the weights that the whole history leads to."""
+    def search(self, history: History, request: Request) -> list[Any]:
+        """Give each shard's answer, in any order, once it has followed the whole history."""
+
+    def backlog(self, history: History) -> float:
+        """Estimate the seconds that the boosters need to catch up."""
 
     def records(self, history: History, wait: bool) -> Iterator[Record]:
         """Hand the boosters the history, and yield the records not yet yielded, in order: all of them if `wait`."""

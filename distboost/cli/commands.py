@@ -15,7 +15,7 @@ from distboost.cli.terminal import Terminal, percent
 from distboost.data.spreadsheets import write_csv
 from distboost.types.errors import DistboostError
 from distboost.types.files import check_not_input
-from distboost.types.settings import Placement, Settings, flag, preset
+from distboost.types.settings import PRESETS, Placement, Settings, flag, preset
 
 RUNS = Path("runs")
 READING = ("invert", "label", "drop", "header", "skip_bad")
@@ -24,7 +24,10 @@ READING = ("invert", "label", "drop", "header", "skip_bad")
 
 def _given(options: Namespace, kind: type) -> dict[str, Any]:
     """The options that the user gave, of those that the dataclass `kind` takes."""
-    return {f.name: value for f in fields(kind) if (value := getattr(options, f.name, None)) is not None}
+    given = {f.name: value for f in fields(kind) if (value := getattr(options, f.name, None)) is not None}
+    if kind is not Settings and getattr(options, "holdout_seed", None) is not None and hasattr(kind, "seed"):
+        given["seed"] = options.holdout_seed
+    return given
 
 
 def train(options: Namespace) -> None:
@@ -39,7 +42,7 @@ def train(options: Namespace) -> None:
         run = api.resume(options.resume, placement, rounds=options.rounds, data=_resumed_source(options), **shared)
     else:
         settings = preset(options.preset or "classic", **_given(options, Settings))
-        if options.patience is not None and not settings.validation:
+        if options.patience is not None and not settings.validation and not settings.trees:
             raise DistboostError("--patience counts rounds on the validation rows; add --validation FRACTION")
         run = api.train(
             distboost.Source(**_given(options, distboost.Source)),
@@ -63,15 +66,19 @@ def _resumed_source(options: Namespace) -> Any:
     saved = read_checkpoint(options.resume)
     source, given = asdict(saved.source or distboost.Source()), _given(options, Settings)
     own, defaults = source | asdict(saved.settings), asdict(distboost.Source()) | asdict(Settings())
-    base = asdict(preset(options.preset)) | {k: own[k] for k in ("seed", "validation")} if options.preset else {}
-    wanted = asdict(Settings(**asdict(saved.settings) | base | given)) if options.preset else given
-    for name, value in (wanted | _given(options, distboost.Source)).items():
+    base = {k: v for k, v in PRESETS[options.preset].items() if v is not None} if options.preset else {}
+    base = {} if saved.format == 1 and bool(base) == saved.settings.trees else base  # the presets were others then
+    wanted = {"trees": options.preset != "classic" or bool(given.get("depth"))} if options.preset else {}
+    own["trees"], defaults["trees"] = saved.settings.trees, False
+    asked: dict[str, Any] = wanted | base | given | _given(options, distboost.Source)
+    for name, value in asked.items():
         same = set(value) == set(own[name]) if name in ("kinds", "drop") else value == own[name]
-        if not same and name not in ("rounds", "data", "test"):
-            culprit = "--preset" if getattr(options, name) is None else flag(name)
-            culprit = spelled(name, value)[0] if getattr(options, name) is False else culprit
+        if not same and name not in ("rounds", "data", "test", "preset"):
+            culprit = "--preset" if getattr(options, name, None) is None else flag(name)
+            culprit = spelled(name, value)[0] if getattr(options, name, None) is False else culprit
             unset = not own[name] and own[name] == defaults[name]
             had = f"no {flag(name)}" if unset else " ".join(spelled(name, own[name]))
+            had = ("trees" if own[name] else "stumps") if name == "trees" else had
             raise DistboostError(f"{options.resume}: {culprit} would change the model; the run has {had}")
     return distboost.Source(**source | _given(options, distboost.Source)) if saved.source or options.data else None
 
@@ -107,7 +114,7 @@ def predict(options: Namespace) -> None:
         reading = {name: value for name in READING if (value := getattr(options, name)) is not None}
 
         def rows() -> Iterator[tuple[object, ...]]:
-            for names, x in read_inputs(options.inputs, schema, progress=progress, **reading):
+            for names, x in read_inputs(options.inputs, schema, progress=progress, say=aside.say, **reading):
                 if not options.out and sys.stdout.isatty():  # rows on the terminal are their own sign of progress
                     spinner.close()
                 yield from predictions.of_batch(names, x)
@@ -122,7 +129,11 @@ def prepare(options: Namespace) -> None:
     """Run `distboost prepare`."""
     terminal = Terminal()
     with terminal.working(f"Writing {options.store}") as progress:
-        notes = distboost.prepare(distboost.Source(**_given(options, distboost.Source)), options.store, progress)
+        notes = distboost.prepare(
+            [distboost.Source(data, **_given(options, distboost.Source)) for data in options.inputs],
+            options.store,
+            progress,
+        )
     for line in (*notes, f"Wrote {options.store}"):
         terminal.say(line)
 

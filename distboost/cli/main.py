@@ -71,6 +71,9 @@ def _data_options(command: argparse.ArgumentParser) -> None:
     add("--limit", metavar="N", type=int, help="take the first N training rows")
     add("--size", metavar="HxW", type=_pair("x", "HxW"), help="resize pictures, or read a table's columns as pixels")
     add("--seed", metavar="N", type=int, help="decides all that is random (0)")
+    add("--holdout-seed", metavar="N", type=int, help="draws the holdout apart from all else (default: --seed)")
+    add("--grey", action="store_true", default=None, help="drop the colour")
+    add("--max-side", metavar="N", type=int, help="shrink picture files to so many pixels, without --size (64)")
     _reading_options(add)
 
 
@@ -86,9 +89,11 @@ def _train_options(train: argparse.ArgumentParser) -> None:
     add = train.add_argument_group("model (defaults in brackets are those of the classic preset)").add_argument
     add("--preset", choices=PRESETS, help="classic: exact stumps; fast and best: trees, far more accurate")
     add("--rounds", metavar="N", type=int, help="boosting rounds (500)")
-    add("--filters", metavar="N", type=int, help="fresh filters for each round, or each level of a tree (1000)")
+    add("--filters", metavar="N", type=int, help="filters for each round, or features for each level of a tree (1000)")
     add("--cell-size", metavar="MIN:MAX", type=_pair(":", "MIN:MAX"), help="the sides of a filter's cells (2:10)")
     add("--one-sided", action="store_true", default=None, help="never use a stump reversed")
+    add("--learning-rate", metavar="RATE", type=float, help="the share of each stump or tree that is kept (1)")
+    add("--mirror", action="store_true", default=None, help="add mirrored images: not for digits or signs")
     add("--class-weight", choices=["balanced"], help="give every class the same total weight, however rare")
     add("--validation", metavar="FRACTION", type=float, help="keep this share of the training rows to stop early on")
     add("--patience", metavar="N", type=int, help="stop after N rounds with no gain on the validation rows (200)")
@@ -98,7 +103,7 @@ def _train_options(train: argparse.ArgumentParser) -> None:
     add("--channels", choices=CHANNELS, help="what the filters run over")
     add("--kinds", metavar="KINDS", type=_names, help="some of vertical,horizontal,box,vertical3,horizontal3,diagonal")
     add("--sample", metavar="N", type=int, help="rows on which splits are chosen")
-    add("--learning-rate", metavar="RATE", type=float, help="the share of each tree's values that is kept")
+    add("--batch", metavar="N", type=int, help="trees that are split by the same gradients")
     add("--augment", metavar="N", type=int, help="shifted and warped copies of each image; 0 for none")
 
     placement = train.add_argument_group("where to train (the model is the same everywhere)")
@@ -157,9 +162,9 @@ def build_parser() -> Parser:
 
     command("report", "write a run's report.html again").add_argument("run", metavar="RUN", type=Path)
 
-    prepare = command("prepare", "write images, labels and integral images into a zarr store")
-    prepare.add_argument("data", metavar="DATA", help=DATA_HELP)
-    prepare.add_argument("store", metavar="STORE", type=Path)
+    prepare = command("prepare", "write images and their labels into a zarr store")
+    prepare.add_argument("inputs", metavar="DATA", nargs="+", help=DATA_HELP)
+    prepare.add_argument("store", metavar="STORE", help="a folder, or a URL such as s3://bucket/name")
     _data_options(prepare)
 
     add = command("experiments", "run the five experiments with axis stumps").add_argument

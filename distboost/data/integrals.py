@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from distboost.data import cache
-from distboost.data.images import scaled
 from distboost.data.readers.store_format import FORMAT, chunk_rows, create_array, description
 from distboost.types.errors import DistboostError
 
@@ -43,12 +42,14 @@ def _step(shape: Sequence[int]) -> int:
 
 
 def _integrals(images: np.ndarray) -> np.ndarray:
-    """Compute the int16 integral images (corners, n) of the luminance of uint8 images."""
+    """Compute the int16 integral images (corners, n) of grey uint8 images."""
+    from distboost.kernels.features.integrals import PLANE
     from distboost.kernels.features.matrix import fill_matrix
     from distboost.kernels.vectors import padded, read_only
 
     matrix = np.zeros((_corners(images.shape), padded(len(images))), np.int16)
-    fill_matrix(read_only(scaled(images, 255))[..., None], None, np.arange(len(images)), 0, len(images), matrix)
+    planes = read_only(np.array([(*images.shape[1:], 0)], PLANE))
+    fill_matrix(read_only(images[..., None]), (planes, None), np.arange(len(images)), matrix)
     return matrix[:, : len(images)]
 
 

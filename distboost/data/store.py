@@ -39,8 +39,7 @@ def fingerprint(dataset: Dataset) -> str:
 def integral_chunks(dataset: Dataset, store: Path | None = None) -> Iterator[tuple[int, np.ndarray]]:
     """Yield (first row, int16 (corners, rows) integral images modulo 2**16) over the training part, in order.
 
-    Those of colour images are of their luminance. They come from the cache,
-    or from `store` if it holds this very data in format 1.
+    The images must be grey. They come from the cache, or from `store` if it holds this very data in format 1.
     """
     return cached_integrals(dataset.train.x, fingerprint(dataset), store and Path(store))
 

@@ -12,7 +12,7 @@ import google_crc32c
 import numpy as np
 
 from distboost.data.locations import Location, read_bytes
-from distboost.types.errors import DistboostError
+from distboost.types.errors import DistboostError, StoreNotFound
 
 SOUND = 0x48674BC7  # the CRC32C of any bytes that end in their own CRC32C
 REQUESTS = 8  # chunks fetched from a URL at once
@@ -171,6 +171,6 @@ class StoredImages:
         location = self._array.location
         if isinstance(location, Path) or not hasattr(self._thread, "unfinished"):
             if (about := read_bytes(location, "zarr.json")) is None:
-                raise DistboostError(f"{location}: there is no store; every machine that trains must see it there")
+                raise StoreNotFound(f"{location}: there is no store; every machine that trains must see it there")
             if self._fingerprint.encode() not in about:
                 raise DistboostError(f"{location}: the store has been replaced since it was opened")

@@ -1,14 +1,18 @@
 """Choosing the executor."""
 
+import math
 import os
 import pickle
 import sys
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 from distboost.boosting.protocols import Executor, Job, Learner
+from distboost.data.memory import require_memory
 from distboost.executors.addresses import ANSWER_SECONDS, cluster_file, probe
 from distboost.executors.threads import ThreadExecutor
-from distboost.types.errors import DistboostError
+from distboost.types.errors import DistboostError, StoreNotFound
 from distboost.types.settings import Placement
 
 Say = Callable[[str], None]
@@ -59,7 +63,14 @@ def start_executor(learner: Learner, placement: Placement, address: str | None, 
     if address:
         from distboost.executors.ray.executor import RayExecutor
 
-        return RayExecutor(learner, placement, address, say)
+        try:
+            return RayExecutor(learner, placement, address, say)
+        except StoreNotFound as error:
+            job: Any = learner.job
+            require_memory(2 * math.prod(job.x.shape), f"{error}. Sending it through the object store instead")
+            say(f"{error}. Sending the images through the object store instead")
+            learner.job = replace(job, x=job.features.prepare(job.x[:]))
+            return RayExecutor(learner, placement, address, say)
     executor = ThreadExecutor(learner.job, placement)
     say(f"Local mode, on threads: {executor.workers} x {executor.threads} (workers x threads)")
     return executor

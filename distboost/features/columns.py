@@ -1,83 +1,124 @@
 """The columns of a table as features."""
 
 import math
-import sys
 from collections.abc import Sequence
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from distboost.features.protocol import Features
-from distboost.kernels.features.binning import rank_column
-from distboost.kernels.vectors import aligned_zeros, read_only
+from distboost.kernels.features.binning import BINNING, LARGEST
+from distboost.kernels.vectors import read_only
 from distboost.types.dataset import TableSchema
-from distboost.types.filters import NODE
+from distboost.types.errors import DistboostError
+from distboost.types.filters import NODE, Stump
 
-BINNING = np.dtype([(field, np.int64) for field in ("column", "start", "count", "offset")])
-"""One entry of the matrix: its column, where its edges lie among all edges, and what is taken off its bins."""
+
+class Entry(NamedTuple):
+    """One way to put a column's values into bins, as the kernel's BINNING record says.
+
+    Attributes:
+        edges: rising floats, or if the column is `coded` the bin of each category.
+        missing: the bin of a missing cell; -1 if such cells are refused.
+    """
+
+    column: int
+    edges: Any
+    coded: bool = False
+    missing: int = 0
+    offset: int = 0
 
 
 class ColumnFeatures(Features):
-    """Columns whose values are compared once, as float64, with rising `edges`. A response is a value's bin.
+    """Features that are each an `Entry`, by its index. A response is a value's bin.
 
-    Attributes:
-        binning: a BINNING record for each column in use, in order.
-        edges: float64, those columns' edges one after another.
+    A column with missing cells has an entry that puts them lowest and one that puts them highest, and a column of
+    categories an entry for each order that they are tried in. So every split is a cut between bins.
     """
 
-    def __init__(
-        self, schema: TableSchema, columns: Any = (), edges: Sequence[np.ndarray] = (), offsets: Any = 0
-    ) -> None:
-        self.schema, self.entries = schema, len(columns)
-        counts = np.array([len(own) for own in edges], np.int64)
-        self.binning, self.edges = binning, _ = np.zeros(len(columns), BINNING), np.concatenate([[], *edges])
-        binning["column"], binning["start"] = columns, counts.cumsum() - counts
-        binning["count"], binning["offset"] = counts, offsets
-        self.parameters, self.dtype = (binning, self.edges), _narrowest(counts.max(initial=0))
+    feature_type = np.dtype("<i4")
 
-    @staticmethod
-    def ranking(schema: TableSchema, x: np.ndarray, rows: np.ndarray) -> tuple["ColumnFeatures", np.ndarray]:
-        """Give the family that has a bin for each distinct value in those `rows`, and their matrix."""
-        matrix = aligned_zeros((schema.width, len(rows)), _narrowest(len(rows)))
-        scratch, edges, offsets = np.empty(len(rows)), [], []
-        for first in range(0, schema.width, 8):  # a cache line of each row at a time
-            for values, ranks in zip(np.ascontiguousarray(x[rows, first : first + 8].T), matrix[first:], strict=False):
-                count, offset = rank_column(values, _argsort(values), ranks, scratch)
-                edges.append(scratch[:count].copy())
-                offsets.append(offset)
-        return ColumnFeatures(schema, np.arange(schema.width), edges, offsets), matrix
+    def __init__(self, schema: TableSchema, entries: Sequence[Entry] = ()) -> None:
+        self.schema, self._entries, self.entries = schema, entries, len(entries)
+        starts = np.cumsum([0, *(len(entry.edges) for entry in entries)]).tolist()
+        records = [(e.column, at, len(e.edges), *e[2:]) for e, at in zip(entries, starts, strict=False)]
+        self.binning, edges = np.array(records, BINNING), np.concatenate([[], *(entry.edges for entry in entries)])
+        self.parameters = read_only(self.binning), read_only(edges)
+        self.dtype = np.int16 if self.binning["count"].max(initial=0) <= np.iinfo(np.int16).max else np.int32
+        self._complete = self.binning["column"][self.binning["missing"] < 0]
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
-        return read_only(np.asarray(x, np.float64))
+        x = np.asarray(x, np.float64)
+        if len(self._complete) and (missing := np.isnan(x[:, self._complete]).any(0)).any():
+            name = self.describe(self._complete[np.argmax(missing)])
+            raise DistboostError(f"{name!r} has empty cells, which this model of format 1 cannot take; train it again")
+        return read_only(x)
 
     def draw(self, seed: int, number: int, count: int) -> np.ndarray:
-        return self.binning["column"]
+        if count >= self.entries:
+            return np.arange(self.entries, dtype=self.feature_type)
+        return np.random.RandomState([seed, number]).permutation(self.entries)[:count].astype(self.feature_type)
 
     def nodes(self, features: np.ndarray) -> np.ndarray:
         nodes = np.zeros(features.shape, NODE)
-        nodes["corners"] = -1
-        nodes["corners"][..., 0] = self.binning["column"].searchsorted(features)
+        nodes["corners"], nodes["corners"][..., 0] = -1, features
         return nodes
 
-    def compile(self, features: Sequence[Any], thresholds: np.ndarray) -> tuple[Features, np.ndarray]:
-        columns, order = self.as_array(features), np.lexsort((thresholds, features))
-        used, starts, entries = np.unique(columns[order], return_index=True, return_inverse=True)
-        family = ColumnFeatures(self.schema, used, np.split(thresholds[order], starts)[1:])
-        nodes = family.nodes(columns)
-        nodes["cut"][order] = np.arange(len(order)) - starts[entries] + 1
-        return family, nodes
+    def bin_counts(self, features: np.ndarray) -> np.ndarray:
+        return self.binning["count"][features] + 1
 
-    def as_array(self, features: Sequence[Any]) -> np.ndarray:
-        return np.array(features, np.int64)
+    def contain(self, features: np.ndarray) -> np.ndarray:
+        return (features >= 0) & (features < self.entries)
 
-    def feature_at(self, corners: Sequence[int]) -> int:
-        return self.binning.item(corners[0])[0]
-
-    def threshold(self, feature: int, cut: float) -> float:
+    def stump_split(self, corners: Sequence[int], cut: float, members: int) -> dict[str, Any]:
+        column, edges, coded, missing, offset = self._entries[corners[0]]
         if math.isinf(cut):
-            return math.copysign(sys.float_info.max, cut)
-        _, start, _, offset = self.binning.item(feature)
-        return self.edges.item(start + offset + math.floor(cut))
+            return {"feature": column, "threshold": math.copysign(LARGEST, cut), "missing_above": cut < 0}
+        if coded:
+            chosen = tuple(code for code in range(len(edges)) if members >> code & 1)
+            return {
+                "feature": column,
+                "threshold": 0.0,
+                "missing_above": bool(members >> missing & 1),
+                "categories": chosen,
+            }
+        edge = math.floor(cut) + offset
+        return {"feature": column, "threshold": edges.item(edge), "missing_above": missing > edge}
+
+    def compile(self, stumps: Sequence[Stump]) -> tuple[Features, np.ndarray, np.ndarray]:
+        """Give a column one entry for each side that its missing cells take, and a set of categories its own."""
+        keys: list[Any] = [(s.feature, s.categories is not None, s.categories, str(s.missing_above)) for s in stumps]
+        entries: list[Entry] = []
+        features, cuts = np.zeros(len(stumps), self.feature_type), np.ones(len(stumps))
+        for (column, coded, chosen, _), group in groupby(
+            sorted(range(len(keys)), key=keys.__getitem__), keys.__getitem__
+        ):
+            own = list(group)
+            above, features[own] = stumps[own[0]].missing_above, len(entries)
+            if coded:
+                entries.append(Entry(column, np.bincount(chosen, minlength=1).astype(float), True, int(bool(above))))
+            else:
+                edges, ranks = np.unique([stumps[k].threshold for k in own], return_inverse=True)
+                entries.append(Entry(column, edges, False, -1 if above is None else len(edges) * above))
+                cuts[own] = ranks + 1
+        return ColumnFeatures(self.schema, entries), features, cuts
+
+    def narrow(self, features: np.ndarray) -> tuple[Features, np.ndarray]:
+        used = np.unique(features)
+        return ColumnFeatures(self.schema, [self._entries[k] for k in used]), used.searchsorted(features).astype(
+            features.dtype
+        )
+
+    def varies(self, features: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        thresholds, missing_above = self.on_input(features, cuts)[1], self.binning["missing"][features] >= cuts
+        refuses_missing = self.binning["missing"][features] < 0
+        return ~((np.abs(thresholds) == LARGEST) & (refuses_missing | (missing_above == (thresholds < 0))))
+
+    def on_input(self, features: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        own, edges = self.binning[features], np.append(self.parameters[1], LARGEST)
+        index = np.where(cuts > own["count"], -1, own["start"] + cuts.astype(np.int64) - 1)
+        return own["column"], np.where(own["coded"], np.nan, edges.take(index, mode="wrap"))
 
     def describe(self, feature: int) -> str:
         return self.schema.columns[feature] if self.schema.columns else f"column {feature}"
@@ -85,23 +126,29 @@ class ColumnFeatures(Features):
     def spread(self, features: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         return np.bincount(features, amounts, self.schema.width).astype(np.float64)
 
-    def export(self, graph: Any, row: str) -> str:
+    def export(self, graph: Any, rows: str) -> str:
+        """Search the edges as the kernel does, with the same steps for every entry."""
         g, binning = graph, self.binning
-        above = g.Greater(g.Gather(row, binning["column"].repeat(binning["count"])), self.edges)
-        passed = g.CumSum(g.Pad(g.cast(above, np.int32), [1, 0]), 0)
-        return g.Sub(g.Gather(passed, binning["start"] + binning["count"]), g.Gather(passed, binning["start"]))
+        values = g.Gather(g.Transpose(rows), binning["column"])
+        most = 1 << int(binning["count"].max(initial=0)).bit_length()
+        edges, starts = np.full((len(binning), most), np.inf), most * np.arange(len(binning))[:, None]
+        bins = np.tile(np.arange(most, dtype=np.int32), (len(binning), 1))
+        for k, entry in enumerate(self._entries):  # a code is found among the whole numbers, and then looked up
+            edges[k, : len(entry.edges)] = np.arange(len(entry.edges)) + 0.5 if entry.coded else entry.edges
+            bins[k] = np.pad(entry.edges, (0, most - len(entry.edges))) if entry.coded else bins[k]
+        found = g.Expand(starts, g.Shape(values))
+        while most := most // 2:
+            below = g.Less(g.Gather(edges.ravel(), g.Add(found, most - 1)), values)
+            found = g.Add(found, g.Mul(g.cast(below, np.int64), most))
+        return g.Where(g.IsNaN(values), binning["missing"].astype(np.int32)[:, None], g.Gather(bins.ravel(), found))
 
-
-def _narrowest(largest: int) -> type:
-    return np.int16 if largest <= np.iinfo(np.int16).max else np.int32
-
-
-def _argsort(values: np.ndarray) -> np.ndarray:
-    """Give `values.argsort()`, which is several times quicker on a sparse column with its zeros set aside."""
-    zero = values == 0
-    if np.count_nonzero(zero) < len(values) // 4:
-        return values.argsort()
-    rest = (~zero).nonzero()[0]
-    others = values[rest]
-    rest, below = rest[others.argsort()], np.count_nonzero(others < 0)
-    return np.concatenate([rest[:below], zero.nonzero()[0], rest[below:]])
+    def document(self) -> dict[str, Any]:
+        keys = [
+            {
+                "column": e.column,
+                "bins" if e.coded else "edges": e.edges.astype(int if e.coded else float).tolist(),
+                "missing": e.missing,
+            }
+            for e in self._entries
+        ]
+        return {"entries": keys}

@@ -4,109 +4,142 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from distboost.features.channels import Channels, average_down, lay_out
+from distboost.features.channels_onnx import export_channels
 from distboost.features.protocol import Features
 from distboost.kernels.features.filters import draw_filters, find_corners
 from distboost.kernels.vectors import read_only
-from distboost.types.filters import FILTER, KINDS, LAYOUTS, STUMP_KINDS, Filter
-from distboost.types.settings import CHANNELS
+from distboost.types.dataset import ImageSchema
+from distboost.types.filters import FILTER, KINDS, LAYOUTS, STUMP_KINDS, Filter, Stump
+from distboost.types.settings import LARGEST_TREE_CELL
 
-Pair = tuple[int, int]
-
-LARGEST_GRID = 40
-"""Trees see an image averaged down by a whole factor, to at most so many cells a side."""
+COARSE_SIDE = 16
+"""By default, cells start at one element on a channel that is no larger, and else at two."""
 
 
 class HaarFeatures(Features):
-    """Filters of some `kinds`, with cell sides in the range `cell_size`, on images of `shape`.
+    """Filters of some `kinds`, with cell sides in the range `cell_size`, on the `channels` of images.
 
-    Stumps' filters lie on the pixels. Trees' filters lie on a grid, and run over the `channels` of that name.
+    A filter's place and size count the elements of its own channel.
 
     Attributes:
-        scale: the pixels down and across that one cell of the grid averages.
-        grid: the grid's height and width.
-        kinds: int32 indices of the kinds of filter that fit into the grid.
+        program: the channels' layout.
+        kinds: int32 indices of the kinds of filter that fit into every channel.
     """
 
+    feature_type = FILTER
+
     def __init__(
-        self, shape: Pair, channels: str | None = None, kinds: Sequence[str] = STUMP_KINDS, cell_size: Pair = (2, 10)
+        self,
+        schema: ImageSchema,
+        channels: Channels,
+        kinds: Sequence[str] = STUMP_KINDS,
+        cell_size: tuple[int, int] | None = None,
     ) -> None:
-        self.shape, self.cell_size, self.channels = shape, cell_size, CHANNELS[channels or "pixels"]
-        self.scale = tuple(math.ceil(side / LARGEST_GRID) if channels else 1 for side in shape)
-        self.grid = height, width = shape[0] // self.scale[0], shape[1] // self.scale[1]
-        fits = (LAYOUTS * cell_size[0] <= self.grid).sum(1) == 2
+        if not (np.less_equal(channels.grid, channels.covered) & np.less_equal(channels.covered, schema.shape)).all():
+            raise ValueError("the channels' grid is larger than the image")
+        self.schema, self.channels = schema, channels
+        self.program = program = lay_out(channels.steps, (3 if schema.colour else 1, *channels.grid))
+        self.entries, self.parameters = program.entries, (program.planes, program.arguments)
+        self._sides = sides = np.column_stack([program.planes["height"], program.planes["width"]])
+        least = np.where(sides.min(1) > COARSE_SIDE, 2, 1)
+        self._cells = np.full(sides.shape, cell_size or LARGEST_TREE_CELL)
+        self._cells[:, 0] = cell_size[0] if cell_size else least
+        fits = np.count_nonzero(LAYOUTS[:, None] * self._cells[:, :1] > sides, axis=(1, 2)) == 0
         self.kinds = np.array([k for k, kind in enumerate(KINDS) if kind in kinds and fits[k]], np.int32)
-        self.entries, self.parameters = self.channels * (height + 1) * (width + 1), self.channels - 1 or None
-        largest_cells = np.minimum(cell_size[1], self.grid // LAYOUTS[:2])
+        largest_cells = np.minimum(self._cells.max(), sides.max(0) // LAYOUTS[:2])
         self.dtype = np.int16 if 255 * largest_cells.prod(1).max() < np.iinfo(np.int16).max else np.int32
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
-        """Average the images down to the grid, rounding down, and give them a channel axis."""
-        (height, width), (down, across) = self.grid, self.scale
-        if down * across > 1:
-            cells = x[:, : height * down, : width * across].reshape(len(x), height, down, width, across)
-            x = (cells.sum(2, np.uint16).sum(3, np.uint32) // (down * across)).astype(np.uint8)
-        return read_only(x)[..., None]
+        """Give the images a channel axis, and average them down to the grid."""
+        x = x if x.ndim == 4 else x[..., None]
+        if x.shape[1:3] != self.channels.grid:
+            x = average_down(x, self.channels) if len(x) else np.empty((0, *self.channels.grid, x.shape[3]), np.uint8)
+        return read_only(x)
 
     def draw(self, seed: int, number: int, count: int) -> np.ndarray:
-        return draw_filters(seed, number, count, self.kinds, self.cell_size, self.grid, self.channels)
+        return draw_filters(seed, number, count, self.kinds, read_only(self._cells), read_only(self.program.planes))
 
     def nodes(self, features: np.ndarray) -> np.ndarray:
-        return find_corners(features.ravel(), self.grid).reshape(features.shape)
+        return find_corners(read_only(features).ravel(), read_only(self.program.planes)).reshape(features.shape)
 
-    def compile(self, features: Sequence[Any], thresholds: np.ndarray) -> tuple[Features, np.ndarray]:
-        filters = self.as_array(features)
-        cells = np.column_stack([filters["height"], filters["width"]]) // LAYOUTS[filters["kind"]]
-        nodes, largest_response = self.nodes(filters), 255 * cells.prod(1)
-        nodes["cut"] = np.ceil(thresholds).clip(-largest_response, largest_response + 1)
-        return HaarFeatures(self.shape, cell_size=(1, int(cells.max(initial=1)))), nodes
+    def bin_counts(self, features: np.ndarray) -> None:
+        return None
 
-    def as_array(self, features: Sequence[Any]) -> np.ndarray:
-        return np.array([(KINDS.index(f.kind), f.top, f.left, f.height, f.width, 0) for f in features], FILTER)
-
-    def feature_at(self, corners: Sequence[int]) -> Filter:
-        (top, left), (second, _), (bottom, right) = (divmod(corners[c], self.grid[1] + 1) for c in (0, 1, 5))
-        return Filter("vertical" if second == top else "horizontal", top, left, bottom - top, right - left)
-
-    def threshold(self, feature: Filter, cut: float) -> float:
-        return math.copysign(255 * feature.height * feature.width // 2 + 1, cut) if math.isinf(cut) else cut
-
-    def describe(self, feature: Any) -> str:
-        return str(feature if isinstance(feature, Filter) else Filter(KINDS[feature["kind"]], *feature.item()[1:5]))
-
-    def contain(self, filters: np.ndarray) -> np.ndarray:
-        """Tell whether each FILTER has whole cells, and lies inside the grid and the channels."""
-        kind, channel = filters["kind"], filters["channel"]
-        inside = (kind >= 0) & (kind < len(KINDS)) & (channel >= 0) & (channel < self.channels)
+    def contain(self, features: np.ndarray) -> np.ndarray:
+        kind, channel = features["kind"], features["channel"]
+        inside = (kind >= 0) & (kind < len(KINDS)) & (channel >= 0) & (channel < len(self._sides))
         for axis, (start, size) in enumerate(
-            [(filters["top"], filters["height"]), (filters["left"], filters["width"])]
+            [(features["top"], features["height"]), (features["left"], features["width"])]
         ):
-            whole = (size > 0) & (size % LAYOUTS[kind % len(KINDS), axis] == 0)
-            inside &= whole & (start >= 0) & (start <= self.grid[axis] - size)
+            cells, spare = np.divmod(size, LAYOUTS[:, axis].astype(np.int16).take(kind, mode="clip"))
+            room = self._sides[:, axis].astype(np.int16).take(channel, mode="clip") - size
+            inside &= (cells > 0) & (cells <= self._cells.max()) & (spare == 0) & (start >= 0) & (start <= room)
         return inside
 
-    def in_pixels(self, filters: np.ndarray) -> np.ndarray:
-        """Move FILTERs from the grid to the image's pixels."""
-        return (filters.ravel().view((np.int32, 6)) * np.array([1, *self.scale * 2, 1], np.int32)).view(FILTER)[:, 0]
+    def stump_split(self, corners: Sequence[int], cut: float, members: int) -> dict[str, Any]:
+        height, width = self.channels.grid  # that of all a stump's channels
+        channel, origin = divmod(corners[0], (height + 1) * (width + 1))
+        (top, left), (down, across) = divmod(origin, width + 1), divmod(corners[5] - corners[0], width + 1)
+        kind = "vertical" if corners[1] - corners[0] <= width else "horizontal"
+        threshold = math.copysign(255 * down * across // 2 + 1, cut) if math.isinf(cut) else cut
+        return {"feature": Filter(kind, top, left, down, across, channel), "threshold": threshold}
+
+    def compile(self, stumps: Sequence[Stump]) -> tuple[Features, np.ndarray, np.ndarray]:
+        named: Any = (stump.feature for stump in stumps)
+        filters = np.array([(KINDS.index(f.kind), f.top, f.left, f.height, f.width, f.channel) for f in named], FILTER)
+        cells = np.column_stack([filters["height"], filters["width"]]) // LAYOUTS[filters["kind"]]
+        largest = _largest_responses(filters)
+        cuts = np.ceil([stump.threshold for stump in stumps]).clip(-largest - 1, largest + 1)
+        return HaarFeatures(self.schema, self.channels, cell_size=(1, int(cells.max(initial=1)))), filters, cuts
+
+    def narrow(self, features: np.ndarray) -> tuple[Features, np.ndarray]:
+        return self, features
+
+    def varies(self, features: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+        return np.abs(cuts) <= _largest_responses(features)
+
+    def on_input(self, features: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        filters = features.copy()
+        for axis, (start, size) in enumerate([("top", "height"), ("left", "width")]):
+            pixels, elements = self.channels.covered[axis], self._sides[features["channel"], axis]
+            filters[start] = features[start].astype(np.int64) * pixels // elements
+            filters[size] = (features[start].astype(np.int64) + features[size]) * pixels // elements - filters[start]
+        return filters, cuts
+
+    def describe(self, feature: Any) -> str:
+        kind, *place, channel = vars(feature).values() if isinstance(feature, Filter) else feature.item()
+        where = "{2}x{3} at {0},{1}".format(*place)
+        name = self.program.names[channel]
+        return f"{kind if isinstance(kind, str) else KINDS[kind]} {where}" + f" on {name}" * (name != "pixels")
 
     def spread(self, features: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        top, left, height, width = map(self.in_pixels(features).__getitem__, ("top", "left", "height", "width"))
-        changes, density = np.zeros(np.add(self.shape, 1)), amounts / (height * width)
+        top, left, height, width = (features[field].astype(np.int32) for field in ("top", "left", "height", "width"))
+        shape, density = np.add(self.schema.shape, 1), amounts / (height * width)
+        changes = np.zeros(shape.prod())
         for rows, down in ((top, 1), (top + height, -1)):
             for columns, across in ((left, 1), (left + width, -1)):
-                np.add.at(changes, (rows, columns), down * across * density)
-        return changes.cumsum(0).cumsum(1)[:-1, :-1]
+                changes += down * across * np.bincount(rows * shape[1] + columns, density, len(changes))
+        return changes.reshape(shape).cumsum(0).cumsum(1)[:-1, :-1]
 
-    def export(self, graph: Any, row: str) -> str:
-        (height, width), (down, across), g = self.grid, self.scale, graph
-        image = g.Reshape(g.cast(row, np.int32), [1, *self.shape])
-        if down * across > 1:
-            covered = g.Slice(image, [0, 0], [height * down, width * across], [1, 2])
-            cells = g.Reshape(covered, [1, height, down, width, across])
-            image = g.Div(g.ReduceSum(cells, [2, 4], keepdims=0), np.int32(down * across))
-        channels = _export_channels(g, image, height, width) if self.channels > 1 else image
-        return g.Reshape(g.CumSum(g.CumSum(g.Pad(channels, [0, 1, 1, 0, 0, 0]), 1), 2), [-1])
+    def export(self, graph: Any, rows: str) -> str:
+        g, entries = graph, []
+        planar = g.Transpose(rows, perm=[0, 3, 1, 2]) if self.schema.colour else g.Unsqueeze(rows, [1])
+        for planes in export_channels(g, g.cast(planar, np.float32), self.channels, self.program):
+            padded = g.Pad(g.Transpose(g.cast(planes, np.int32), perm=[1, 2, 3, 0]), [0, 1, 1, 0, 0, 0, 0, 0])
+            entries.append(g.Flatten(g.CumSum(g.CumSum(padded, 1), 2), axis=3))
+        return g.Concat(*entries, axis=0)
+
+    def document(self) -> dict[str, Any]:
+        return {"channels": msgspec.to_builtins(self.channels)}
+
+
+def _largest_responses(filters: np.ndarray) -> np.ndarray:
+    """Bound the size of each filter's responses."""
+    return 255 * filters["height"].astype(np.int64) * filters["width"] // np.where(filters["kind"] < 2, 2, 1)
 
 
 def grey_spacing(images: np.ndarray) -> int:
@@ -116,25 +149,3 @@ def grey_spacing(images: np.ndarray) -> int:
         if (spacing := math.gcd(spacing, *np.flatnonzero(np.bincount(images[first : first + 64].ravel())))) == 1:
             break
     return spacing or 1
-
-
-def _export_channels(g: Any, image: str, height: int, width: int) -> str:
-    """Add the operators that turn an int32 image (1, height, width) into its eleven channels."""
-    edged, zero = g.Pad(image, [0, 1, 1, 0, 1, 1], mode="edge"), np.int32(0)
-
-    def filtered(kernel: np.ndarray) -> str:
-        terms = [
-            g.Mul(g.Slice(edged, [i, j], [i + height, j + width], [1, 2]), np.int32(kernel[i, j]))
-            for i, j in np.argwhere(kernel).tolist()
-        ]
-        return g.ReduceSum(g.Concat(*terms, axis=0), [0])
-
-    sobel, curve = np.outer([1, 2, 1], [-1, 0, 1]), np.outer([0, 1, 0], [-1, 2, -1])
-    # Div cuts towards zero, so the sums are made positive first.
-    dx, dy = (g.Sub(g.Div(g.Add(filtered(k), np.int32(1024)), np.int32(4)), np.int32(256)) for k in (sobel, sobel.T))
-    (east, west), (south, north) = ([g.Max(d, zero), g.Max(g.Neg(d), zero)] for d in (dx, dy))
-    both = g.Min(g.Abs(dx), g.Abs(dy))
-    straight = [g.Max(g.Sub(part, both), zero) for part in (east, west, south, north)]
-    slanted = [g.Min(one, other) for one in (east, west) for other in (south, north)]
-    curved = [g.Div(g.Abs(filtered(k)), np.int32(2)) for k in (curve, curve.T)]
-    return g.Concat(image, *straight, *slanted, *curved, axis=0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from distboost.kernels.compiler import inline
 
-FILTERS, SAMPLES, AUGMENTATION = range(3)
+FILTERS, SAMPLES, AUGMENTATION, TREES = range(4)
 """Separate streams of one seed."""
 
 

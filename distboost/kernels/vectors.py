@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from distboost.kernels.compiler import inline
+from distboost.kernels.compiler import inline, kernel
 
 BLOCK = 32
 """Rows in one vector. Arrays that kernels read by blocks are padded to a multiple of it."""
@@ -39,6 +39,14 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+@kernel
+def aligned_scratch(count: int, dtype: Any) -> np.ndarray:
+    """Allocate, inside a kernel, a flat array that starts on a cache line. Its content is undefined."""
+    raw = np.empty(count + 64, dtype)
+    start = -np.int64(raw.ctypes.data) % 64 // raw.itemsize
+    return raw[start : start + count]
 
 
 class Vector(types.Type):

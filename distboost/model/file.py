@@ -1,91 +1,54 @@
-"""Writing and reading `model.json`, which docs/formats.md describes."""
+"""Writing and reading `model.json`, in memory near the model's own size."""
 
 import json
-import sys
+import mmap
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
-from msgspec import Meta, Struct, convert
 
+from distboost.features.channel_sets import channel_set, format1_channels
+from distboost.features.channels import Channels
+from distboost.features.columns import ColumnFeatures, Entry
 from distboost.features.haar import HaarFeatures
+from distboost.features.protocol import Features
+from distboost.kernels.trees.routing import padded_classes
+from distboost.kernels.vectors import aligned_zeros
+from distboost.model.document import BoosterKeys, Document, ListedTreeKeys, TreeKeys
 from distboost.model.forest import Forest
 from distboost.model.model import Model
-from distboost.model.stumps import Booster, Stump, StumpModel, boosted_classes
-from distboost.types.dataset import MAX_CLASSES, MAX_COLUMNS, MAX_SIDE, ImageSchema, Label, Schema, TableSchema
+from distboost.model.stumps import Booster, StumpModel, boosted_classes
+from distboost.types.dataset import MAX_SIDE, ImageSchema, Schema, TableSchema
 from distboost.types.errors import DistboostError
-from distboost.types.files import write_text
-from distboost.types.filters import FILTER, KINDS, LAYOUTS, STUMP_KINDS, Filter
-from distboost.types.settings import CHANNELS, LARGEST_TREE_CELL, LIMITS
+from distboost.types.files import replacing
+from distboost.types.filters import FILTER, STUMP_KINDS, Stump
+from distboost.types.settings import LIMITS, MOST_TREES
 
-FORMAT = 1
-
-Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
-Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
-Int16 = Annotated[int, Meta(ge=-(2**15), lt=2**15)]
-Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
-Round = Annotated[int, Meta(ge=0, le=LIMITS["rounds"][1])]
-
-
-class StumpEntry(Struct):
-    """A stump in the file."""
-
-    threshold: Finite
-    weight: Finite
-    filter: Filter | None = None
-    column: int = -1
-    round: Round | None = None
-    error: Finite = 0.5
-    alpha: Finite | None = None
-
-
-class BoosterEntry(Struct):
-    """A booster in the file."""
-
-    label: Label
-    stumps: list[StumpEntry]
-
-
-class TreeEntry(Struct):
-    """A tree in the file."""
-
-    filters: list[tuple[Int16, Int16, Int16, Int16, Int16, Int16]]
-    thresholds: list[Int16]
-    leaves: list[list[Int16]]
-
-
-class Document(Struct):
-    """The keys of `model.json`, whose types and ranges msgspec checks."""
-
-    classes: Annotated[tuple[Label, ...], Meta(min_length=2, max_length=MAX_CLASSES)]
-    boosters: list[BoosterEntry]
-    image_shape: tuple[Side, Side] | None = None
-    white: Positive = 255.0
-    background: Literal["dark", "light"] | None = None
-    resized: bool = False
-    column_count: Annotated[int, Meta(ge=1, le=MAX_COLUMNS)] = 0
-    columns: tuple[str, ...] | None = None
-    label_column: str | None = None
-    rounds: Round | None = None
-    temperature: Positive = 1.0
-    channels: str = ""
-    kinds: tuple[str, ...] = ()
-    trees: list[TreeEntry] = []
+FORMAT = 2
+as_json = partial(json.dumps, allow_nan=False, separators=(",", ":"))
 
 
 def write_model(model: Model, path: Path) -> None:
-    """Write the same bytes for the same model, on any machine."""
+    """Write the same bytes for the same model on any machine, with a line for each booster or tree."""
     schema = model.schema
-    document: dict[str, Any] = {"format": FORMAT, "classes": model.classes}
+    keys: dict[str, Any] = {"format": FORMAT, "classes": model.classes}
     if isinstance(schema, ImageSchema):
-        document |= {"image_shape": schema.shape, "white": float(schema.white), "background": schema.background}
-        document["resized"] = schema.resized
+        keys |= {"image_shape": schema.shape, "colour": schema.colour, "white": float(schema.white)}
+        keys |= {"background": schema.background, "resized": schema.resized}
     else:
-        document |= {"column_count": schema.width, "columns": schema.columns}
-    if schema.label:
-        document["label_column"] = schema.label
-    document |= {"rounds": model.rounds, "temperature": model.temperature} | model.document()
-    write_text(path, json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n")
+        keys |= {"column_count": schema.width, "columns": schema.columns}
+        keys |= {key: value for key in ("categories", "dates", "date_order") if (value := getattr(schema, key))}
+    optional = {"label_column": schema.label, "class_names": schema.class_names, "intercepts": model.intercepts}
+    keys |= {key: value for key, value in optional.items() if value}
+    keys |= {"rounds": model.rounds, "temperature": model.temperature} | model.document()
+    last, items = keys.popitem()
+    with replacing(path) as file:
+        file.write(f'{as_json(keys)[:-1]},"{last}":['.encode())
+        file.writelines(f"{',' * bool(k)}\n{as_json(item)}".encode() for k, item in enumerate(items))
+        file.write(b"\n]}\n")
 
 
 def read_model(path: Path) -> Model:
@@ -94,9 +57,15 @@ def read_model(path: Path) -> Model:
     if path.name == "model.json" and not path.exists() and (path.parent / "checkpoint.npz").exists():
         raise DistboostError(f"{path.parent}: has no model.json, as its run is unfinished; end it with train --resume")
     try:
-        keys = json.loads(path.read_bytes())
-        if convert(keys["format"], Annotated[int, Meta(ge=1)]) <= FORMAT:
-            return _model(convert(keys, Document))
+        with path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        parts = msgspec.json.decode(
+            memoryview(content)[3 * (content[:3] == b"\xef\xbb\xbf") :], type=dict[str, msgspec.Raw]
+        )
+        trees = msgspec.json.decode(parts.pop("trees", b"[]"), type=list[msgspec.Raw])
+        keys = {key: json.loads(bytes(value)) for key, value in parts.items()}
+        if msgspec.convert(keys["format"], Annotated[int, msgspec.Meta(ge=1)]) <= FORMAT:
+            return _model(msgspec.convert(keys, Document), trees, content)
     except OSError as error:
         raise DistboostError(f"{path}: cannot be read: {error.strerror}") from error
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
@@ -109,55 +78,88 @@ def _require(holds: Any, otherwise: str) -> None:
         raise ValueError(otherwise)
 
 
-def _model(file: Document) -> Model:
+def _model(file: Document, trees: list[msgspec.Raw], content: mmap.mmap) -> Model:
     """Check what the keys must say of one another, and build the model."""
     _require(tuple(sorted(set(file.classes))) == file.classes, "classes are not distinct, sorted labels")
-    if file.image_shape is None:
-        named = file.columns is None or len(file.columns) == file.column_count
-        _require(file.column_count and named and not file.trees, "it has no image_shape, and no matching columns")
-        return _stumps(file, TableSchema(file.column_count, file.columns, file.label_column))
-    schema = ImageSchema(file.image_shape, file.white, file.background, file.resized, file.label_column)
-    return _forest(file, schema) if file.trees else _stumps(file, schema)
-
-
-def _stumps(file: Document, schema: Schema) -> StumpModel:
+    _require(len(file.intercepts or file.classes) == len(file.classes), "the intercepts do not match the classes")
+    schema = _schema(file)
+    features, calibration = _features(file, schema), {"temperature": file.temperature, "intercepts": file.intercepts}
+    if trees:
+        arrays = _tree_arrays(_decoded(trees, file.format, content), len(trees), features, len(file.classes))
+        return Forest(file.classes, schema, len(trees), features, *arrays, **calibration)  # type: ignore[arg-type]
     boosters = tuple(_booster(entry, schema) for entry in file.boosters)
     labels = [file.classes[c] for c in boosted_classes(len(file.classes))]
     _require([booster.label for booster in boosters] == labels, "the boosters do not match the classes")
+    family, used, _ = features.compile([stump for booster in boosters for stump in booster.stumps])
+    _require(family.contain(used).all(), "a stump's filter lies outside the image or has odd cells")
     rounds = max([file.rounds or 0, *(booster.stumps[-1].round for booster in boosters if booster.stumps)])
-    return StumpModel(file.classes, schema, rounds, boosters, temperature=file.temperature)
+    return StumpModel(file.classes, schema, rounds, features, boosters, file.normalised, **calibration)  # type: ignore[arg-type]
 
 
-def _booster(entry: BoosterEntry, schema: Schema) -> Booster:
+def _schema(file: Document) -> Schema:
+    labels = file.label_column, file.class_names
+    if file.image_shape:
+        return ImageSchema(file.image_shape, file.white, file.background, file.resized, *labels, file.colour)
+    width = file.column_count
+    sound = all(len(own) == width for own in (file.columns, file.categories) if own is not None)
+    _require(
+        width and sound and all(0 <= k < width for k in file.dates), "it has no image_shape, and no matching columns"
+    )
+    return TableSchema(width, file.columns, *labels, file.categories, file.dates, file.date_order)
+
+
+def _features(file: Document, schema: Schema) -> Features:
+    if isinstance(schema, TableSchema):
+        _require(all(0 <= entry.column < schema.width for entry in file.entries), "an entry has no column")
+        entries = [Entry(e.column, np.array(e.bins or e.edges, float), bool(e.bins), e.missing) for e in file.entries]
+        return ColumnFeatures(schema, entries)
+    if isinstance(file.channels, Channels):
+        return HaarFeatures(schema, file.channels)
+    return HaarFeatures(
+        schema, format1_channels(file.channels, schema) if file.channels else channel_set("pixels", schema, MAX_SIDE)
+    )
+
+
+def _booster(entry: BoosterKeys, schema: Schema) -> Booster:
     stumps: list[Stump] = []
-    for stump in entry.stumps:
+    for keys in entry.stumps:
         before = stumps[-1].round if stumps else 0
-        number, feature = stump.round or before + 1, stump.filter or stump.column
+        number, feature = keys.round or before + 1, keys.filter or keys.column
         _require(number > before, "the stumps are not in round order")
         if isinstance(schema, TableSchema):
-            _require(not stump.filter and 0 <= stump.column < schema.width, f"there is no column {feature}")
+            _require(not keys.filter and 0 <= keys.column < schema.width, f"there is no column {keys.column}")
         else:
-            _require(stump.filter and stump.filter.kind in STUMP_KINDS, f"a stump has no kind of filter: {feature}")
-        stumps.append(Stump(feature, stump.threshold, stump.weight, number, stump.error, stump.alpha or stump.weight))
-    if isinstance(schema, ImageSchema):
-        family = HaarFeatures(schema.shape)
-        inside = family.contain(family.as_array([stump.feature for stump in stumps]))
-        _require(inside.all(), "a stump's filter lies outside the image or has odd cells")
+            _require(keys.filter and keys.filter.kind in STUMP_KINDS, "a stump has no kind of filter that stumps use")
+        figures = keys.threshold, keys.weight, number, keys.error, keys.alpha or keys.weight
+        stumps.append(Stump(feature, *figures, keys.polarity, keys.missing_above, keys.categories))
     return Booster(entry.label, tuple(stumps))
 
 
-def _forest(file: Document, schema: ImageSchema) -> Forest:
-    _require(file.channels in CHANNELS and file.kinds == KINDS, "unknown channels or kinds")
-    filters = np.array([tree.filters for tree in file.trees], FILTER)
-    thresholds = np.array([tree.thresholds for tree in file.trees], np.int32)
-    leaves, (trees, nodes) = np.array([tree.leaves for tree in file.trees], np.int16), thresholds.shape
-    complete = nodes in [2**depth - 1 for depth in range(1, LIMITS["depth"][1] + 1)]
-    shaped = filters.shape == (trees, nodes) and leaves.shape == (trees, nodes + 1, len(file.classes))
-    _require(complete and shaped, "the trees are not complete, or do not match the classes")
-    forest = Forest(
-        file.classes, schema, trees, file.channels, filters, thresholds, leaves, temperature=file.temperature
-    )
-    _require(forest.features.contain(filters).all(), "a tree's filter lies outside the image or has odd cells")
-    cells = np.stack([filters["height"], filters["width"]], -1) // LAYOUTS[filters["kind"]]
-    _require(cells.max() <= LARGEST_TREE_CELL, "a tree's filter is too large")
-    return forest
+def _decoded(trees: list[msgspec.Raw], version: int, content: mmap.mmap) -> Iterator[TreeKeys]:
+    """Decode the trees one by one, and let go of the file's pages as that goes on."""
+    decoder, unreleased = msgspec.json.Decoder(ListedTreeKeys if version == 1 else TreeKeys), len(content)
+    for text in trees:
+        if (unreleased := unreleased + len(text)) > 2**22 and hasattr(mmap, "MADV_DONTNEED"):
+            content.madvise(mmap.MADV_DONTNEED)
+            unreleased = 0
+        tree: Any = decoder.decode(text)
+        if isinstance(tree, ListedTreeKeys):
+            arrays = np.array(tree.filters, FILTER), np.array(tree.thresholds, "<i2"), np.array(tree.leaves, "<i2")
+            tree = TreeKeys(*(array.tobytes() for array in arrays))
+        yield tree
+
+
+def _tree_arrays(trees: Iterator[TreeKeys], count: int, features: Features, classes: int) -> tuple[np.ndarray, ...]:
+    """Gather the features, thresholds and leaves of `count` trees."""
+    for t, tree in enumerate(trees):
+        if not t:
+            nodes = len(tree.thresholds) // 2
+            complete = nodes in [2**depth - 1 for depth in range(1, LIMITS["depth"][1] + 1)]
+            _require(complete and count <= MOST_TREES, "the trees are not complete, or too many")
+            splits, thresholds = np.empty((count, nodes), features.feature_type), np.empty((count, nodes), np.int16)
+            leaves = aligned_zeros((count, nodes + 1, padded_classes(classes)), np.int16)
+        splits[t] = np.frombuffer(tree.features, features.feature_type).reshape(nodes)
+        thresholds[t] = np.frombuffer(tree.thresholds, "<i2").reshape(nodes)
+        leaves[t, :, :classes] = np.frombuffer(tree.leaves, "<i2").reshape(nodes + 1, classes)
+    _require(features.contain(splits).all(), "a tree's feature lies outside the image or the table, or has odd cells")
+    return splits, thresholds, leaves

@@ -1,5 +1,6 @@
 """A model of trees that all classes share."""
 
+import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,113 +8,161 @@ from typing import Any
 
 import numpy as np
 
-from distboost.features.haar import HaarFeatures
-from distboost.kernels.trees.routing import add_trees, padded_classes, route, traverse_trees
-from distboost.kernels.vectors import BLOCK, aligned_zeros
-from distboost.model.model import Model, Splits, export_splits
-from distboost.types.dataset import ImageSchema
-from distboost.types.filters import KINDS
+from distboost.kernels.features.matrix import fill_matrix
+from distboost.kernels.trees.routing import add_trees, class_width, find_leaves, traverse_trees
+from distboost.kernels.vectors import BLOCK, padded
+from distboost.model.model import Model, Splits
+from distboost.types.filters import CORNER_FACTORS
 from distboost.types.fixed_point import LEAF_UNIT
 
 FEW = 6
 """Up to this many rows go down the trees one by one, which beats a block that visits every node."""
+FIRST_ROW = np.zeros(1, np.int64)
+CHUNK = 2**20
+"""Leaf values that are worked on at a time, where all of them would take several times the model's memory."""
 
 
 @dataclass(frozen=True, eq=False)
 class Forest(Model):
-    """Complete trees of one depth. A class's score is the sum of its values in the leaves that a row reaches.
+    """Complete trees of one depth. A class's sum is that of its values in the leaves that a row reaches.
 
     Node i has the children 2i + 1 and 2i + 2, and a row goes to the second where the response reaches the threshold.
 
     Attributes:
-        channels: the name of the channels that the filters run over.
-        filters: FILTER (trees, 2**depth - 1), on the grid of `HaarFeatures`.
-        thresholds: int32 (trees, 2**depth - 1).
-        leaves: int16 (trees, 2**depth, classes), in units of 1 / LEAF_UNIT.
+        splits: the nodes' features, as (trees, 2**depth - 1).
+        thresholds: int16 of the same shape.
+        leaves: int16 (trees, 2**depth, padded classes), in units of 1 / LEAF_UNIT.
     """
 
-    schema: ImageSchema
-    channels: str
-    filters: np.ndarray
+    splits: np.ndarray
     thresholds: np.ndarray
     leaves: np.ndarray
     batch = 16 * BLOCK
 
     @cached_property
-    def features(self) -> HaarFeatures:
-        return HaarFeatures(self.schema.shape, self.channels)
+    def _compiled(self) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+        """The trees, the leaves and the width, as the kernels take them."""
+        trees = self.features.nodes(self.splits)
+        trees["cut"] = self.thresholds
+        return trees, self.leaves, class_width(len(self.classes))
 
-    @cached_property
-    def _compiled(self) -> tuple[np.ndarray, np.ndarray]:
-        """The trees and the leaves as the kernels take them."""
-        trees = self.features.nodes(self.filters)
-        leaves = aligned_zeros((*self.leaves.shape[:2], padded_classes(len(self.classes))), np.int16)
-        trees["cut"], leaves[..., : len(self.classes)] = self.thresholds, self.leaves
-        return trees, leaves
-
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        features, scores = self.features, np.zeros((len(x), padded_classes(len(self.classes))), np.int32)
+    def sums(self, x: np.ndarray) -> np.ndarray:
+        features, scores = self.features, np.zeros((len(x), self.leaves.shape[2]), np.int32)
+        x = features.prepare(x)
         if len(x) <= FEW:
-            traverse_trees(features.matrix(x), *self._compiled, scores)
+            entries = np.zeros((features.entries, 1), np.int16)
+            for row in range(len(x)):
+                fill_matrix(x, features.parameters, FIRST_ROW + row, entries)
+                traverse_trees(entries.ravel(), self._compiled, scores[row])
         else:
-            add_trees(features.prepare(x), features.parameters, *self._compiled, features.new_matrix(BLOCK), scores)
+            done = np.zeros(padded(len(x)) // BLOCK, np.int32)
+            add_trees(x, features.parameters, self._compiled, done, features.new_matrix(BLOCK), scores)
         return scores[:, : len(self.classes)] / LEAF_UNIT
 
-    def _leaf_indices(self, x: np.ndarray) -> Iterator[np.ndarray]:
-        matrix = self.features.matrix(x)
-        for tree in self._compiled[0]:
-            leaf_indices = np.empty(matrix.shape[1], np.int16)
-            route(matrix, tree, 0, len(x), leaf_indices)
-            yield leaf_indices[: len(x)]
+    def _reached(self, x: np.ndarray, trees: slice) -> np.ndarray:
+        """Give the leaf of each of some trees that each row reaches, as uint8 (trees, n)."""
+        features, nodes = self.features, self._compiled[0][trees]
+        reached = np.empty((len(nodes), padded(len(x))), np.uint8)
+        find_leaves(features.prepare(x), features.parameters, nodes, features.new_matrix(BLOCK), reached)
+        return reached[:, : len(x)]
 
-    def staged_scores(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    def _chunks(self, size: int) -> list[slice]:
+        """Cut the trees into runs that hold about CHUNK values, where each tree has `size`."""
+        return [slice(first, first + CHUNK // size + 1) for first in range(0, self.rounds, CHUNK // size + 1)]
+
+    def staged_sums(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         scores = np.zeros((len(x), len(self.classes)), np.int32)
-        for leaves, leaf_indices in zip(self.leaves, self._leaf_indices(x), strict=True):
-            scores += leaves[leaf_indices]
-            yield scores / LEAF_UNIT, 1.0
+        for trees in self._chunks(len(x) // 32 + 1):
+            for leaves, reached in zip(self.leaves[trees], self._reached(x, trees), strict=True):
+                scores += leaves[reached, : len(self.classes)]
+                yield scores / LEAF_UNIT, 1.0
 
     @cached_property
-    def _node_effects(self) -> np.ndarray:
-        """float32 (trees, nodes, classes): what going right at a node adds to a score, and going left takes from it.
+    def _used(self) -> np.ndarray:
+        """Whether any training row reached each leaf. If none did, its values are all 0."""
+        return np.concatenate([self.leaves[trees].any(2) for trees in self._chunks(self.leaves[0].size)])
 
-        A node stands for the mean of its children, so the effects along a path add up to its leaf less the root. Left
-        out are what all classes gain alike, and splits with a side that no training row reached, whose leaves are 0.
+    @cached_property
+    def _means(self) -> np.ndarray:
+        """Each leaf's mean over the classes: what they all gain alike is no vote."""
+        return self.leaves.sum(2, np.float32) / np.float32(len(self.classes))
+
+    def _effects(self, values: np.ndarray, trees: slice = slice(None)) -> np.ndarray:
+        """Turn `values` (trees, leaves, ...) into what going right at each node adds to them, and going left takes.
+
+        A node stands for the mean of its children, so the effects along a path add up to its leaf less the root.
+        Splits with a side that no training row reached have none.
         """
-        values = self.leaves / np.float32(LEAF_UNIT)
-        values -= values.mean(2, keepdims=True)
-        levels, used = [], np.count_nonzero(self.leaves, axis=2, keepdims=True) > 0
+        levels, used = [], np.expand_dims(self._used[trees], tuple(range(2, values.ndim)))
         while values.shape[1] > 1:
             left, right, both = values[:, ::2], values[:, 1::2], used[:, ::2] & used[:, 1::2]
-            levels.append(np.where(both, (right - left) / 2, 0))
+            levels.append(np.where(both, (right - left) / (2 * LEAF_UNIT), 0))
             values, used = np.where(both, (left + right) / 2, left + right), used[:, ::2] | used[:, 1::2]
         return np.concatenate(levels[::-1], axis=1)
 
-    def influences(self, label: int | None) -> Splits:
-        effects = np.abs(self._node_effects).sum(2) if label is None else self._node_effects[..., label]
-        reached = 0.5 ** np.floor(np.log2(np.arange(effects.shape[1]) + 1))  # by half the rows of the level above
-        return Splits(self.filters.ravel(), self.thresholds.ravel(), (effects * reached).ravel())
+    @cached_property
+    def _on_input(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.features.on_input(self.splits.ravel(), self.thresholds.ravel())
 
-    def contributions(self, row: np.ndarray, label: int) -> Splits:
-        trees, width, _ = self.leaves.shape
+    def influences(self, label: int | None) -> Splits:
+        if label is not None:
+            effects = self._effects(self.leaves[..., label] - self._means)
+        else:
+            centred = (
+                (t, self.leaves[t, :, : len(self.classes)] - self._means[t, :, None])
+                for t in self._chunks(self.leaves[0].size)
+            )
+            effects = np.concatenate([np.abs(self._effects(values, trees)).sum(2) for trees, values in centred])
+        reached = 0.5 ** np.floor(
+            np.log2(np.arange(effects.shape[1], dtype=np.float32) + 1)
+        )  # by half of the level above
+        return Splits(*self._on_input, (effects * reached).ravel())
+
+    def contributions(self, row: np.ndarray, label: int, rival: int) -> Splits:
+        trees, size, _ = self.leaves.shape
         # Counted from 1, node n has the children 2n and 2n + 1.
-        children = (np.array(list(self._leaf_indices(row[None]))) + width) >> np.arange(width.bit_length() - 1)
+        children = (self._reached(row[None], slice(None)).astype(int) + size) >> np.arange(size.bit_length() - 1)
         path = np.arange(trees)[:, None], children // 2 - 1
-        amounts = self._node_effects[..., label][path] * np.where(children % 2, 1, -1)
-        return Splits(self.filters[path].ravel(), self.thresholds[path].ravel(), amounts.ravel())
+        effects = self._effects(self.leaves[..., label].astype(np.float32) - self.leaves[..., rival])
+        splits = self.features.on_input(self.splits[path].ravel(), self.thresholds[path].ravel())
+        return Splits(*splits, (effects[path] * np.where(children % 2, 1, -1)).ravel())
 
     def round_figures(self) -> tuple[np.ndarray, np.ndarray]:
         return np.full((self.rounds, 1), np.nan), np.ones((self.rounds, 1))
 
-    def export(self, graph: Any, entries: str) -> str:
+    def export(self, graph: Any, rows: str) -> str:
         trees, g = self._compiled[0], graph
-        index: Any = np.arange(len(trees))  # among the nodes of one level of all trees, and at last among all leaves
-        for level in range(trees.shape[1].bit_length()):
-            above = export_splits(g, entries, trees[:, 2**level - 1 : 2 ** (level + 1) - 1].ravel(), index)
-            index = g.Add(g.Mul(index, 2), g.cast(above, np.int64))
-        leaves = g.cast(g.Gather(self.leaves.reshape(-1, len(self.classes)), index), np.float64)
-        return g.Div(g.ReduceSum(leaves, [0], keepdims=0), float(LEAF_UNIT))
+        entries = g.Transpose(self.features.export(g, rows))
+        index = g.Expand(np.arange(len(trees), dtype=np.int32), g.Concat(g.Shape(rows, end=1), [1], axis=0))
+        for level in range(
+            trees.shape[1].bit_length()
+        ):  # among the nodes of one level of all trees, and then the leaves
+            nodes, responses = trees[:, 2**level - 1 : 2 ** (level + 1) - 1].ravel(), None
+            terms = [(nodes["corners"][:, c], f) for c, f in enumerate(CORNER_FACTORS) if nodes["corners"][0, c] >= 0]
+            for corners, factor in terms + [
+                (at + nodes["shift"], -f * (nodes["shift"] != 0)) for at, f in terms if nodes["shift"].any()
+            ]:
+                term = g.Mul(
+                    g.GatherElements(entries, g.Gather(corners, index), axis=1),
+                    g.Gather(factor, index) if factor.ndim else factor,
+                )
+                responses = g.Add(responses, term) if responses else term
+            index = g.Add(
+                g.Add(index, index), g.cast(g.GreaterOrEqual(responses, g.Gather(nodes["cut"], index)), np.int32)
+            )
+        leaves = g.cast(
+            g.Gather(self.leaves[..., : len(self.classes)].reshape(-1, len(self.classes)), index), np.float64
+        )
+        return g.Div(g.ReduceSum(leaves, [1], keepdims=0), float(LEAF_UNIT))
 
     def document(self) -> dict[str, Any]:
-        trees = zip(self.filters.tolist(), self.thresholds.tolist(), self.leaves.tolist(), strict=True)
-        entries = [{"filters": filters, "thresholds": cuts, "leaves": leaves} for filters, cuts, leaves in trees]
-        return {"boosters": [], "channels": self.channels, "kinds": KINDS, "trees": entries}
+        arrays = {
+            "features": self.splits,
+            "thresholds": self.thresholds,
+            "leaves": self.leaves[..., : len(self.classes)],
+        }
+        trees = (
+            {key: base64.b64encode(array[t].tobytes()).decode() for key, array in arrays.items()}
+            for t in range(self.rounds)
+        )
+        return self.features.document() | {"trees": trees}

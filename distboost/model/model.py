@@ -13,7 +13,7 @@ from distboost.types.filters import CORNER_FACTORS
 
 
 class Splits(NamedTuple):
-    """Some of a model's splits: an array of features, their thresholds, and a float for each."""
+    """Some of a model's splits, as `Features.on_input` gives them, and a float for each."""
 
     features: np.ndarray
     thresholds: np.ndarray
@@ -28,19 +28,18 @@ class Model(ABC):
         classes: the labels, sorted.
         schema: the input that it takes.
         rounds: the boosting rounds that it holds.
+        features: the family of features that it splits on.
         temperature: probabilities are the softmax of scores / temperature.
+        intercepts: added to the classes' sums to give their scores; None for zeros.
     """
 
     classes: tuple[Label, ...]
     schema: Schema
     rounds: int
+    features: Features
     _: KW_ONLY
     temperature: float = 1.0
-
-    @property
-    @abstractmethod
-    def features(self) -> Features:
-        """The family of features that it splits on."""
+    intercepts: tuple[float, ...] | None = None
 
     @property
     @abstractmethod
@@ -48,45 +47,62 @@ class Model(ABC):
         """The number of rows that are best scored at a time."""
 
     @abstractmethod
-    def scores(self, x: np.ndarray) -> np.ndarray:
-        """Score rows, as float64 (n, classes)."""
+    def sums(self, x: np.ndarray) -> np.ndarray:
+        """Add up the weak classifiers' votes for each class, as float64 (n, classes)."""
 
     @abstractmethod
-    def staged_scores(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-        """Yield the scores after each round, and the share of the final weight that they were normalised by."""
+    def staged_sums(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+        """Yield the sums after each round, and the share of the final weight that they were normalised by."""
 
     @abstractmethod
     def influences(self, label: int | None) -> Splits:
         """Tell how much a high response at each split speaks for a class, or with None how much it matters to all."""
 
     @abstractmethod
-    def contributions(self, row: np.ndarray, label: int) -> Splits:
-        """Give the splits that looked at one row, and what each added to a class's score."""
+    def contributions(self, row: np.ndarray, label: int, rival: int) -> Splits:
+        """Give the splits that looked at one row, and what each added to a class's lead over a `rival`."""
 
     @abstractmethod
     def round_figures(self) -> tuple[np.ndarray, np.ndarray]:
         """Give ε and α, each as (rounds, boosters)."""
 
     @abstractmethod
-    def export(self, graph: Any, entries: str) -> str:
-        """Add the ONNX operators that turn one row's entries into its scores, and return their name."""
+    def export(self, graph: Any, rows: str) -> str:
+        """Add the ONNX operators that turn input rows into their sums (n, classes), and return their name."""
 
     @abstractmethod
     def document(self) -> dict[str, Any]:
-        """Give its own keys of `model.json`."""
+        """Give its own keys of `model.json`. The last may hold an iterator, whose items are written one by one."""
+
+    def unnormalised(self) -> "Model":
+        """Give the model whose classes are compared by their boosters' raw sums."""
+        return self
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        """Score rows, as float64 (n, classes)."""
+        return self.sums(x) if self.intercepts is None else self.sums(x) + self.intercepts
+
+    def staged_scores(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+        """Do what `staged_sums` does, with the intercepts."""
+        return ((sums + (self.intercepts or 0), share) for sums, share in self.staged_sums(x))
 
     def importances(self) -> np.ndarray:
         """Give each pixel's or column's share of all votes. They sum to 1, or to 0 if the model looks at nothing."""
         features, _, amounts = self.influences(None)
-        shares = self.features.spread(features, amounts)
-        return shares.clip(min=0) / (shares.sum() or 1.0)
+        shares = self.features.spread(features, amounts).clip(min=0)
+        return shares / (shares.sum() or 1.0)
 
 
-def export_splits(g: Any, entries: str, nodes: np.ndarray, which: Any) -> str:
-    """Add the ONNX operators that tell whether a row's entries reach the cut of each of `nodes[which]`."""
-    corners, factors = nodes["corners"], CORNER_FACTORS * (nodes["corners"] >= 0)
+def export_responses(g: Any, matrix: str, nodes: np.ndarray) -> str:
+    """Add the ONNX operators that give the int32 responses (nodes, n) to some NODEs, from a `matrix` (entries, n)."""
+    corners = nodes["corners"].T
+    if (corners[1] < 0).all():
+        return g.Gather(matrix, corners[0])
+    a, b, c, d, e, f = (g.Gather(matrix, entries) for entries in corners)
+    middle = g.Sub(d, c)
+    responses = g.Add(g.Add(g.Sub(a, b), g.Sub(e, f)), g.Add(middle, middle))
     if nodes["shift"].any():
-        corners = np.hstack([corners, corners + nodes["shift"][:, None]])
-        factors = np.hstack([factors, -factors * (nodes["shift"] != 0)[:, None]])
-    terms = g.Mul(g.Gather(entries, g.Gather(corners, which)), g.Gather(factors, which))
-    return g.GreaterOrEqual(g.ReduceSum(terms, [-1], keepdims=0), g.Gather(nodes["cut"], which))
+        terms = g.Gather(matrix, corners + nodes["shift"])
+        factors = CORNER_FACTORS[:, None, None] * (nodes["shift"] != 0)[:, None]
+        responses = g.Sub(responses, g.ReduceSum(g.Mul(terms, factors), [0], keepdims=0))
+    return responses

@@ -66,7 +66,7 @@ class Classifier:
         """Give the `scores` of rows that a reader has already put into the form of a `Split`."""
         batch = self.model.batch
         if len(rows) <= batch:
-            return self.model.scores(rows)
+            return self.model.scores(rows[:])
         scores = np.empty((len(rows), len(self.classes)))
 
         def score(first: int) -> None:

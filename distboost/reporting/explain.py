@@ -1,4 +1,4 @@
-"""`distboost explain`: where in one image the votes for and against the winning class came from."""
+"""`distboost explain`: which regions of one image told the winning class from the runner-up."""
 
 from pathlib import Path
 from typing import Any
@@ -34,34 +34,35 @@ def explain(model: Path, image: str, out: Path, invert: bool = False) -> tuple[s
     if len(pixels) > 1 or next(batches, None):
         raise DistboostError(f"{image}: holds more than one image; explain takes one")
     probabilities = classifier.probabilities(classifier.score_rows(pixels))[0]
-    filters, _, amounts = classifier.model.contributions(pixels[0], int(probabilities.argmax()))
-    maps = [classifier.model.features.spread(filters, (sign * amounts).clip(min=0)) for sign in (1, -1)]
+    winner, rival = np.argsort(-probabilities, kind="stable")[:2].tolist()
+    filters, _, amounts = classifier.model.contributions(pixels[0], winner, rival)
+    lead = classifier.model.features.spread(filters, amounts)
     names = [str(label) for label in classifier.model.classes]
     with replacing(out) as file:
-        _draw(pixels[0], maps[0], maps[1], names, probabilities).savefig(file, format="png")
+        _draw(pixels[0], lead, names, probabilities).savefig(file, format="png")
     return names[probabilities.argmax()], float(probabilities.max())
 
 
-def _draw(
-    image: np.ndarray, pro: np.ndarray, contra: np.ndarray, names: list[str], probabilities: np.ndarray
-) -> Figure:
-    figure = Figure((12.5, 3.4), 110, layout="constrained")
-    *panels, bars = figure.subplots(1, 5)
+def _draw(image: np.ndarray, lead: np.ndarray, names: list[str], probabilities: np.ndarray) -> Figure:
+    figure = Figure((10.2, 3.4), 110, layout="constrained")
+    *panels, bars = figure.subplots(1, 4)
     order = np.argsort(-probabilities, kind="stable")[:LIKELIEST]
     labels, text = _legible([names[c] for c in order])
-    figure.suptitle(f"Votes for and against {labels[0]}, which won with {probabilities.max():.1%}", size=14, **text)
+    figure.suptitle(
+        f"What told {labels[0]}, which won with {probabilities.max():.1%}, from {labels[1]}", size=14, **text
+    )
     colours = LinearSegmentedColormap.from_list("votes", [BLUE, "white", ORANGE])
-    top, net = max(pro.max(), contra.max()), pro - contra
+    grey, limit = image.mean(2) if image.ndim == 3 else image.astype(float), np.abs(lead).max() or 1
     panels[0].imshow(image, "gray", vmin=0, vmax=255, interpolation="nearest")
-    for panel, values, limit in zip(panels[1:], (pro, -contra, net), (top, top, np.abs(net).max()), strict=True):
-        panel.imshow(values / (limit or 1), colours, vmin=-1, vmax=1, interpolation="nearest")
-        if min(image.shape) > 1 and image.min() < image.max():
-            panel.contour(image, [(int(image.min()) + int(image.max())) / 2], colors="black", linewidths=0.8)
-    share = pro.sum() / (pro.sum() + contra.sum() or 1)
-    titles = "As the model sees it", f"For: {share:.0%} of the votes", f"Against: {1 - share:.0%}", "For minus against"
+    for panel, values in zip(panels[1:], (lead.clip(min=0), lead.clip(max=0)), strict=True):
+        panel.imshow(values / limit, colours, vmin=-1, vmax=1, interpolation="nearest")
+        if min(grey.shape) > 1 and grey.min() < grey.max():
+            panel.contour(grey, [(grey.min() + grey.max()) / 2], colors="black", linewidths=0.8)
+    share = lead.clip(min=0).sum() / (np.abs(lead).sum() or 1)
+    titles = "The image", f"For {labels[0]}: {share:.0%}", f"For {labels[1]}: {1 - share:.0%}"
     for panel, title in zip(panels, titles, strict=True):
         panel.set(xticks=[], yticks=[])
-        panel.set_title(title, size=11)
+        panel.set_title(title, size=11, **text)
     drawn = bars.barh(range(len(order)), probabilities[order], color=[ORANGE] + ["#8c959f"] * (len(order) - 1))
     bars.bar_label(drawn, fmt="{:.1%}", padding=3)
     bars.set_yticks(range(len(order)), labels, **text)

@@ -15,7 +15,7 @@ from distboost.model.predictor import Classifier
 from distboost.model.stumps import boosted_classes
 from distboost.runs.judging import Judgement, judge
 from distboost.runs.trainer import Trainer
-from distboost.types.dataset import ImageSchema, Split
+from distboost.types.dataset import ImageSchema, Split, evenly
 
 FORMAT = 2
 STRONGEST = 5
@@ -32,7 +32,7 @@ def gather(trainer: Trainer, classifier: Classifier, test: Judgement) -> dict[st
     dataset, model = trainer.dataset, classifier.model
     part, rows, judgement = dataset.test, np.arange(len(dataset.test)), test
     if not len(part):
-        part, rows = dataset.train, _some(trainer.rows, STAND_IN_ROWS)
+        part, rows = dataset.train, np.r_[evenly(trainer.data.fitted, STAND_IN_ROWS)]
         judgement = judge(classifier, part.take(rows), trainer.threads)
     mistakes = _mistakes(judgement, part, rows)
     report_data = {
@@ -40,7 +40,7 @@ def gather(trainer: Trainer, classifier: Classifier, test: Judgement) -> dict[st
         "data": trainer.source and str(Path(*Path(trainer.source.data).parts[-2:])),  # "train" alone would say little
         "classes": [str(label) for label in model.classes],
         "shape": dataset.train.x.shape[1:],
-        "train_rows": len(trainer.rows),
+        "train_rows": int(np.count_nonzero(trainer.data.fitted)),
         "confusion": judgement.confusion.counts.tolist(),
         "log_loss": judgement.log_loss,
         "ranking": judgement.ranking and asdict(judgement.ranking),
@@ -50,6 +50,7 @@ def gather(trainer: Trainer, classifier: Classifier, test: Judgement) -> dict[st
     shown = part.x[[mistake["row"] for mistake in mistakes]]
     contents: list[Any]
     if isinstance(model.schema, ImageSchema):
+        report_data["channels"] = cast(HaarFeatures, model.features).program.names
         report_data["means"] = _mean_images(dataset.train, len(model.classes))
         report_data["filters"] = [_filters(model, label) for label in range(len(model.classes))]
         contents = [_thumbnail(image) for image in shown]
@@ -81,10 +82,6 @@ def _mistakes(judgement: Judgement, part: Split, rows: np.ndarray) -> list[dict[
     ]
 
 
-def _some(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
-
-
 def _curves(trainer: Trainer, model: Model) -> dict[str, list[tuple[int, float]]]:
     """Give the errors against rounds. Records have the error of all classes together only if there is one booster."""
     dataset, training = trainer.dataset, trainer.training
@@ -93,8 +90,12 @@ def _curves(trainer: Trainer, model: Model) -> dict[str, list[tuple[int, float]]
         "validation": [(check.round, check.validation_error) for check in training.checks],
     }
     if len(training.learner.names) > 1:
-        name = "training" if len(trainer.rows) <= CURVE_ROWS else f"training, {CURVE_ROWS:,} of its rows"
-        curves[name] = _staged_errors(model, dataset.train.take(_some(trainer.rows, CURVE_ROWS)))
+        name = (
+            "training"
+            if int(np.count_nonzero(trainer.data.fitted)) <= CURVE_ROWS
+            else f"training, {CURVE_ROWS:,} of its rows"
+        )
+        curves[name] = _staged_errors(model, dataset.train.take(evenly(trainer.data.fitted, CURVE_ROWS)))
         if len(dataset.test) and model.rounds <= SHORT_RUN:
             curves["test"] = _staged_errors(model, dataset.test)
     else:
@@ -118,15 +119,15 @@ def _thumbnail(image: np.ndarray) -> str:
 
 
 def _mean_images(train: Split, classes: int) -> list[str]:
-    return [_thumbnail(train.x[_some(np.flatnonzero(train.y == c), MEAN_ROWS)].mean(0)) for c in range(classes)]
+    return [_thumbnail(train.x[evenly(train.y == c, MEAN_ROWS)].mean(0)) for c in range(classes)]
 
 
 def _filters(model: Model, label: int) -> list[tuple[tuple[int, ...], float]]:
     """Give a class's strongest filters with their shares, which are above 0 where a high response speaks for it."""
-    (filters, _, amounts), features = model.influences(label), cast(HaarFeatures, model.features)
+    filters, _, amounts = model.influences(label)
     strongest = [k for k in np.argsort(-np.abs(amounts))[:STRONGEST] if amounts[k]]
     shares = amounts[strongest] / np.abs(amounts).sum()
-    return list(zip(features.in_pixels(filters[strongest]).tolist(), shares.tolist(), strict=True))
+    return list(zip(filters[strongest].tolist(), shares.tolist(), strict=True))
 
 
 def _columns(model: Model, label: int) -> list[dict[str, Any]]:
@@ -137,8 +138,11 @@ def _columns(model: Model, label: int) -> list[dict[str, Any]]:
         distinct, which = np.unique(thresholds[columns == column], return_inverse=True)
         totals = np.bincount(which, amounts[columns == column])
         heaviest = np.abs(totals).argmax()
-        split = {"threshold": float(distinct[heaviest]), "above": bool(totals[heaviest] > 0)}
-        entries.append({"name": model.features.describe(column), "share": shares[column]} | split)
+        split = {
+            "threshold": None if np.isnan(distinct[heaviest]) else float(distinct[heaviest]),
+            "above": bool(totals[heaviest] > 0),
+        }
+        entries.append({"name": model.features.describe(column), "share": shares[column] / shares.sum()} | split)
     return entries
 
 

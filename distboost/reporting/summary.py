@@ -28,7 +28,8 @@ def write_report(folder: Path, report_data: dict[str, Any] | None = None) -> Pat
     try:
         if report_data["format"] > FORMAT or metrics["format"] > run_metrics.FORMAT:
             raise DistboostError(f"{folder}: is from a newer distboost; upgrade to read it")
-        values = ADDED_IN_FORMAT_2 | report_data
+        gradients = metrics["settings"]["channels"] == "gradients"
+        values = ADDED_IN_FORMAT_2 | {"channels": ["pixels"] + ["edges"] * 10 * gradients} | report_data
         confusion = values["confusion"] = Confusion(np.array(report_data["confusion"]))
         values["mixed_up"] = confusion.commonest_mistakes(MOST_MIXED_UP)
         values["error_chart"] = _error_chart(metrics, report_data["curves"])
@@ -83,9 +84,9 @@ def _ranking_charts(ranking: dict[str, Any], confusion: Confusion) -> tuple[Char
     )
 
 
-def _cells(fields: list[int], share: float) -> list[tuple[int, int, int, int, bool]]:
+def _cells(fields: list[int], share: float) -> list[tuple[float, float, float, float, bool]]:
     """(left, top, width, height, whether a high value there speaks for the class) of each of a filter's cells."""
     kind, top, left, height, width, _ = fields
     factors = np.array(CELLS[KINDS[kind]])
-    down, across = height // factors.shape[0], width // factors.shape[1]
+    down, across = height / factors.shape[0], width / factors.shape[1]
     return [(left + j * across, top + i * down, across, down, f * share > 0) for (i, j), f in np.ndenumerate(factors)]

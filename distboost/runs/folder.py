@@ -22,7 +22,7 @@ from distboost.runs.training import Training
 from distboost.types.dataset import Schema
 from distboost.types.errors import DistboostError
 from distboost.types.files import write_text
-from distboost.types.settings import PRESETS, Settings, flag, preset
+from distboost.types.settings import Settings, flag, preset
 
 RESUME_ADVICE = ", or --resume the run"
 TRIAL = ".trial-"
@@ -96,18 +96,16 @@ def spelled(name: str, value: Any) -> list[str]:
 
 
 def repeating_command(source: Source | None, settings: Settings) -> str:
-    """Give the command that trains this model again, from the preset that is nearest to its settings."""
+    """Give the command that trains this model again."""
     source = source or Source("DATA")
-    changes = {
-        name: {key: value for key, value in asdict(settings).items() if value != getattr(preset(name), key)}
-        for name in PRESETS
-        if bool(preset(name).depth) == bool(settings.depth)
-    }
-    name = min(changes, key=lambda name: len(changes[name]))
-    options: dict[str, Any] = {"preset": name} if name != "classic" else {}
-    options |= {"rounds": settings.rounds, "seed": settings.seed} | changes[name]
+    usual = preset(settings.preset)
+    options: dict[str, Any] = {"preset": settings.preset} if settings.preset != "classic" else {}
+    options |= {"rounds": settings.rounds, "seed": settings.seed}
+    options |= {key: value for key, value in asdict(settings).items() if value != getattr(usual, key)}
     options |= {k: v for k, v in asdict(source).items() if k not in ("data", "seed") and v != getattr(Source, k)}
-    if not settings.validation:
+    if source.seed not in (None, settings.seed):
+        options["holdout_seed"] = source.seed
+    if not settings.validation and not settings.trees:
         options.pop("patience", None)
     words = [word for key, value in options.items() for word in spelled(key, value)]
     data = f"./{source.data}" if source.data.startswith("-") else source.data

@@ -84,11 +84,11 @@ def _evaluation(judgement: Judgement, classes: tuple[Label, ...]) -> Evaluation:
 
 def run_metrics(trainer: "Trainer", classifier: Classifier, test: Judgement, **figures: float) -> dict[str, Any]:
     """Gather what `metrics.json` holds, from a finished run, the judgement of its `test` rows and more `figures`."""
-    training, rounds, validation = trainer.training, classifier.model.rounds, trainer.training.validation
-    settings = training.settings if training.stopped_early else replace(training.settings, rounds=rounds)
+    training, rounds, validation = trainer.training, classifier.model.rounds, trainer.data.held_out[1]
+    reached: dict[str, Any] = {} if training.stopped_early else {"rounds": rounds}
     return {
         "format": FORMAT,
-        "command": repeating_command(trainer.source, settings),
+        "command": repeating_command(trainer.source, replace(trainer.asked, **reached)),
         "validation_error": judge(classifier, validation, trainer.threads).confusion.error,
         **vars(_evaluation(test, classifier.model.classes)),
         "rounds": rounds,
@@ -96,6 +96,6 @@ def run_metrics(trainer: "Trainer", classifier: Classifier, test: Judgement, **f
         **figures,
         **trainer.facts,
         "device": trainer.placement.device,
-        "settings": asdict(settings),
+        "settings": asdict(trainer.settings) | reached,
         "checks": [{k: None if math.isnan(v) else v for k, v in asdict(c).items()} for c in training.checks],
     }

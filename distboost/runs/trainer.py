@@ -11,75 +11,94 @@ from pathlib import Path
 
 import numpy as np
 
-from distboost.boosting.learners import check_settings, new_learner
+from distboost.boosting.learners import adapt, new_learner
 from distboost.boosting.protocols import History
 from distboost.data.sources import Source, read_dataset
 from distboost.data.store import fingerprint, integral_chunks
 from distboost.executors.selection import find_cluster, start_executor
 from distboost.executors.thread_pool import ThreadPool
 from distboost.kernels.cuda.device import require_gpu
-from distboost.model.calibration import calibration_rows, fit_temperature
+from distboost.model.baseline import no_worse_than_commonest
+from distboost.model.calibration import fit_temperature
 from distboost.model.predictor import Classifier
+from distboost.runs.channel_choice import choose_channels
+from distboost.runs.checkpoint import Checkpoint
 from distboost.runs.display import Display
+from distboost.runs.side_models import CrossValidation, calibration_mask
 from distboost.runs.training import Training
-from distboost.types.dataset import Dataset, TrainingData, hold_out
+from distboost.types.dataset import Dataset, ImageSchema, TrainingData, count_codes, evenly, hold_out
 from distboost.types.errors import DistboostError
 from distboost.types.settings import Placement, Settings
 
 Data = Dataset | Source | str | PathLike[str]
 
+LEAST_TO_HOLD_OUT = 5000
+"""From so many rows on, trees hold some out, and need no side models."""
+CALIBRATION_ROWS, STOPPING_ROWS = (1 / 25, 250, 1500), (1 / 10, 500, 20_000)
+"""The share of rows that trees hold out of images and of a table, and the least and the most."""
+JUDGED_ROWS, JUDGED_SCORES = 200_000, 2**24
+"""The most rows, and rows times classes, on which the training error is taken."""
+
 
 class Trainer:
     """Reads the data, starts the executor, runs the loop and calibrates the model. It writes no file of a run.
 
-    Everything that can be refused is refused on construction, such as data that lacks the `expected` fingerprint.
+    Everything that can be refused is refused on construction, such as data that is not that of a `saved` run.
+    `least_weight` is the least share of the rows' weight that a stump on a table may part off.
 
     Attributes:
         source: where the data set came from, or None if it was handed over in memory.
-        rows: the indices of the training part's rows that are trained on; the rest are for validation.
+        asked, settings: the settings as they were given, and with all that depends on the data filled in.
+        data: what the learner was given.
         training: the state of the loop.
         facts: after `boost`, what `metrics.json` says of the executor.
     """
 
     def __init__(
-        self, data: Data, settings: Settings, placement: Placement, display: Display | None = None, expected: str = ""
+        self,
+        data: Data,
+        settings: Settings,
+        placement: Placement,
+        display: Display | None = None,
+        saved: Checkpoint | None = None,
+        least_weight: float = 0.0,
     ) -> None:
         self.placement, self.display = placement, display = placement, display or Display()
-        self.threads, self._started = placement.local_threads(), time.perf_counter()
+        self.threads, self._started, self.asked = placement.local_threads(), time.perf_counter(), settings
         with display.working("Looking for a cluster"):
             self._address = find_cluster(placement, display.say)
-        self.source: Source | None = None
-        if isinstance(data, Dataset):
-            dataset, name, stored = data, "the data", None
-        else:
-            self.source = data if isinstance(data, Source) else Source(str(data), seed=settings.seed)
-            with display.working(f"Reading {self.source.data}") as progress:
-                dataset, name = read_dataset(self.source, progress), self.source.data
-            stored = partial(integral_chunks, dataset, Path(name))
-        if expected and fingerprint(dataset) != expected:
+        self.source, self.dataset = source, dataset = _read(data, settings, display)
+        name = source.data if source else "the data"
+        if saved and fingerprint(dataset) != saved.fingerprint:
             raise DistboostError(f"{name}: has changed since this run began, so the run cannot be resumed on it")
-        check_settings(dataset.schema, settings, placement.device, name)
+        self.settings = settings = adapt(settings, dataset, placement.device, name)
         if local_gpus := (placement.device == "cuda" and not self._address) * (placement.workers or 1):
             display.say(f"GPU: {require_gpu()}")
         for line in (*dataset.notes, f"{name}: {dataset.describe()}"):
             display.say(line)
 
-        held = hold_out(dataset.train.y, settings.validation, settings.seed)
-        if settings.validation and not held.any():
-            raise DistboostError(f"--validation {settings.validation} leaves no row to validate on")
-        self.dataset, self.rows, self._validation_rows = dataset, np.flatnonzero(~held), np.flatnonzero(held)
-        rows = TrainingData(dataset, self.rows, (dataset.test, dataset.train.take(held)), stored)
-        with display.working("Preparing the data and the kernels"), closing(ThreadPool(self.threads)) as pool:
-            self.learner = new_learner(rows, settings, pool, local_gpus)
-        self.training = Training(self.learner, settings, rows.held_out)
+        weighted, self._pool = _balanced(dataset) if settings.class_weight else dataset, ThreadPool(self.threads)
+        stops_itself = settings.trees and not isinstance(dataset.schema, ImageSchema)
+        held = _held_out(weighted, settings, stops_itself, bool(saved and saved.fits_all_rows))
+        self._held, none = weighted.train.take(held), dataset.test.take(slice(0))
+        held_out = dataset.test, self._held if settings.validation or stops_itself else none
+        stored = partial(integral_chunks, dataset, Path(name)) if source else None
+        with display.working("Preparing the data and the kernels"), closing(self._pool):
+            channels = saved.channels_for(dataset.schema) if saved else None
+            channels = channels or choose_channels(weighted, ~held, settings, self.threads, name)
+            self.data = TrainingData(weighted, ~held, held_out, channels, stored, least_weight, not self._address)
+            self.learner = new_learner(self.data, settings, self._pool, local_gpus)
+            self._folds = CrossValidation(self.data, settings, self.threads, stops_itself)
+            best_rounds = self._folds.best_rounds() if stops_itself and not len(self._held) else None
+        self.training = Training(self.learner, settings, best_rounds)
 
     def boost(self, saved: History = (), time_limit: float = math.inf, save: Callable[[], None] = lambda: None) -> None:
         """Replay the `saved` history and train on. `save` is called before the first round, and after each."""
         with self.display.working("Starting the workers (a first run compiles their kernels)"):
             executor = start_executor(self.learner, self.placement, self._address, self.display.say)
-        with closing(executor):
+        with closing(executor), closing(self._pool):
             with self.display.working("Compiling the search, in a first run"):
-                self.training.warm_up(executor)
+                self.learner.warm_up(partial(executor.search, []))
             startup_seconds = time.perf_counter() - self._started
             save()
             with self.display.watching(self.training, time_limit) as show:
@@ -88,10 +107,45 @@ class Trainer:
 
     def finish(self) -> tuple[Classifier, float]:
         """Give the calibrated classifier of the rounds so far, or of the best round, and its training error."""
-        train, model, validated = self.dataset.train, self.training.assemble(), len(self._validation_rows) > 0
-        scores = Classifier(model).score_rows(train.x, self.threads)
-        rows, counts = calibration_rows(train, self._validation_rows if validated else self.rows)
-        fit = partial(fit_temperature, y=train.y[rows]) if validated else partial(self.learner.temperature, model, rows)
-        temperature = fit(scores=scores[rows], counts=counts)
-        train_error = float(np.mean((scores.argmax(1) != train.y)[self.rows]))
+        most = min(JUDGED_ROWS, JUDGED_SCORES // len(self.dataset.classes))
+        fitted, held = (
+            self.data.dataset.train.take(evenly(self.data.fitted, most)),
+            self._held.take(evenly(len(self._held), most)),
+        )
+        model, train_error = no_worse_than_commonest(self.training.assemble(), fitted, self.threads)
+        if len(held):
+            temperature = fit_temperature(Classifier(model).score_rows(held.x, self.threads).T, held.y, held.weights)[0]
+        else:
+            temperature = self._folds.temperature(model)
         return Classifier(replace(model, temperature=temperature)), train_error
+
+
+def _read(data: Data, settings: Settings, display: Display) -> tuple[Source | None, Dataset]:
+    """Read the data unless it is in memory. Trees leave a store's images where they are."""
+    if isinstance(data, Dataset):
+        return None, data
+    source = data if isinstance(data, Source) else Source(str(data))
+    source = replace(source, seed=settings.seed) if source.seed is None else source
+    with display.working(f"Reading {source.data}") as progress:
+        return source, read_dataset(source, progress, stream=settings.trees)
+
+
+def _balanced(dataset: Dataset) -> Dataset:
+    """Weigh each training row by the inverse of its class's size."""
+    train = dataset.train
+    weights = len(train) / len(dataset.classes) / count_codes(train.y, len(dataset.classes)).clip(1)[train.y]
+    return replace(dataset, train=replace(train, weights=weights if train.weights is None else weights * train.weights))
+
+
+def _held_out(dataset: Dataset, settings: Settings, stops_itself: bool, fits_all_rows: bool) -> np.ndarray:
+    """Mask the training rows that are not fitted: those to validate on, or a few on which trees are calibrated."""
+    train = dataset.train
+    if settings.validation or not settings.trees or len(train) < LEAST_TO_HOLD_OUT or fits_all_rows:
+        held = hold_out(train.y, settings.validation, settings.seed, train.groups)
+        if settings.validation and not held.any():
+            raise DistboostError(f"--validation {settings.validation} leaves no row to validate on")
+        return held
+    share, least, most = STOPPING_ROWS if stops_itself else CALIBRATION_ROWS
+    return calibration_mask(
+        train, min(max(share * len(train), least), most) / len(train), settings.seed, not stops_itself
+    )

@@ -2,31 +2,35 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from distboost.boosting.loop import boost
 from distboost.boosting.protocols import Executor, History, Learner, Record
+from distboost.model.calibration import fit_temperature
 from distboost.model.model import Model
-from distboost.types.dataset import Split
+from distboost.model.stumps import by_class
 from distboost.types.settings import Settings
 
 
 @dataclass(frozen=True)
 class Check:
-    """The error of all boosters together after a round. It is NaN where there are no such rows."""
+    """The figures of all boosters together after a round; NaN where there are no such rows.
+
+    `validation_loss` is the log loss at the temperature that suits the validation rows best.
+    """
 
     round: int
     seconds: float
     test_error: float
     validation_error: float
+    validation_loss: float
 
 
 class Training:
-    """The state of one run of the loop.
+    """The state of one run of the loop. It stops after `best_rounds`, if side models have chosen them.
 
     Attributes:
         history: the round results so far.
@@ -36,17 +40,25 @@ class Training:
         seconds, replay_seconds: the time spent on new rounds, and on those.
     """
 
-    def __init__(self, learner: Learner, settings: Settings, held_out: tuple[Split, Split]) -> None:
-        self.learner, self.settings, self._held_out, self.validation = learner, settings, held_out, held_out[1]
+    def __init__(self, learner: Learner, settings: Settings, best_rounds: int | None = None) -> None:
+        self.learner, self.settings, self._best_rounds = learner, settings, best_rounds or math.inf
         self.history: list[np.ndarray] = []
         self.records: list[Record] = []
         self.checks: list[Check] = []
         self._best: Check | None = None
-        self.stopped_early, self.replayed, self.seconds, self.replay_seconds = False, 0, 0.0, 0.0
+        self._clock: list[float] = []
+        self._out_of_patience, self._temperature, self.replayed = False, 0.0, 0
+        self.seconds = self.replay_seconds = 0.0
 
-    def warm_up(self, executor: Executor) -> None:
-        """Search once for nothing, so that every worker has compiled its kernels before the clock starts."""
-        self.learner.choose(0, partial(executor.search, []))
+    @property
+    def stopped_early(self) -> bool:
+        """Whether held-out rows have said that more rounds would not help."""
+        return self._out_of_patience or len(self.records) >= self._best_rounds
+
+    @property
+    def rounds(self) -> int:
+        """The rounds that the model gets: all so far, or after an early stop the best."""
+        return self._best.round if self._best and self._out_of_patience else len(self.records)
 
     def run(self, executor: Executor, saved: History, time_limit: float, *watchers: Callable[[], None]) -> None:
         """Replay the `saved` history and go on from there. The `watchers` are called after each record."""
@@ -59,34 +71,43 @@ class Training:
             slowest, last = max(now - last, 0.9 * slowest), now
             if done <= len(saved):
                 self.replay_seconds = now - start
-            backlog = (done - len(self.records)) * (now - start) / max(done, 1)  # what lagging boosters may yet take
-            in_time = done < max(len(saved), 1) or now - start + 2 * slowest + backlog < time_limit
-            return done < self.settings.rounds and in_time
+            self._clock.append(now - start - self.replay_seconds)
+            in_time = (
+                done < max(len(saved), 1) or now - start + 2 * slowest + executor.backlog(self.history) < time_limit
+            )
+            return done < min(self.settings.rounds, self._best_rounds) and in_time
 
         for record in boost(self.learner, executor, self.history, saved, go_on):
             self.seconds = time.perf_counter() - start - self.replay_seconds if len(self.history) > len(saved) else 0.0
             self.records.append(replace(record, scores=()) if record.scores else record)
             if record.scores:
-                self._check(record.scores)
+                self._check(record)
             for watch in watchers:
                 watch()
-            if self.stopped_early:
+            if self._out_of_patience:
                 break
 
-    def _check(self, scores: Sequence[np.ndarray]) -> None:
-        """Note the held-out errors, and stop once the validation error has not fallen for long enough."""
+    def _check(self, record: Record) -> None:
+        """Note the held-out figures, and stop once the validation loss has not fallen for long enough."""
+        (test, validation), number, loss = self.learner.held_out, len(self.records), math.nan
+        scores = [rows if rows is None or len(rows) > 1 else by_class(rows).T for rows in record.scores]
         errors = [
-            float(np.mean((rows[0] > 0 if len(rows) == 1 else rows.argmax(0)) != part.y)) if len(part) else math.nan
-            for rows, part in zip(scores, self._held_out, strict=True)
+            record.steps[0].test_error
+            if rows is None
+            else float(np.mean(rows.argmax(0) != part.y))
+            if len(part)
+            else math.nan
+            for rows, part in zip(scores, (test, validation), strict=True)
         ]
-        check = Check(len(self.records), self.seconds, *errors)
+        if len(validation):
+            self._temperature, loss = fit_temperature(scores[1], validation.y, validation.weights, self._temperature)
+        check = Check(number, self._clock[number] if number < len(self._clock) else self.seconds, *errors, loss)  # type: ignore[call-arg]
         self.checks.append(check)
-        if len(self.validation):
-            if self._best is None or check.validation_error < self._best.validation_error:
+        if len(validation):
+            if self._best is None or loss < self._best.validation_loss:
                 self._best = check
-            self.stopped_early = check.round - self._best.round >= self.settings.patience
+            self._out_of_patience = number - self._best.round >= (self.settings.patience or 0)
 
-    def assemble(self) -> Model:
-        """Build the model of the rounds so far, or of the best round after an early stop."""
-        rounds = self._best.round if self._best and self.stopped_early else len(self.records)
-        return self.learner.assemble(self.history[:rounds], self.records[:rounds])
+    def assemble(self, rounds: int | None = None) -> Model:
+        """Build the model of the first `rounds`, or else of its own."""
+        return self.learner.assemble(self.history[: rounds or self.rounds], self.records[: rounds or self.rounds])

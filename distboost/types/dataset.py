@@ -16,6 +16,8 @@ MAX_CLASSES = 1000
 MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 1_000_000
 MAX_CATEGORIES = 255
+FEW_ROWS = 2000
+"""Up to so many rows are taken by their content, so that a weight of 2 is the same as a repeated row."""
 STRIDE = 1 << 20  # labels handled at a time, where NumPy would widen them all to 64 bits
 
 
@@ -90,6 +92,17 @@ class Split:
         x = self.x[rows] if isinstance(self.x, np.ndarray) else self.x.select(rows)
         return Split(x, self.y[rows], *optional)
 
+    def merged(self) -> tuple["Split", np.ndarray]:
+        """Merge equal rows of one class into one that has their weight, in an order that depends only on the content.
+
+        Also gives each merged row a number, which is the same for rows that differ only in their class.
+        """
+        flat = np.ascontiguousarray(self.x).reshape(len(self), -1)
+        _, inputs = np.unique(flat.view(f"V{flat[0].nbytes}").ravel(), return_inverse=True)
+        _, first, inverse = np.unique(inputs * (self.y.max() + 1) + self.y, return_index=True, return_inverse=True)
+        weights = np.bincount(inverse, self.weights).astype(float)
+        return Split(self.x[first], self.y[first], None if np.ptp(weights) == 0 else weights), inputs[first]
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -114,15 +127,24 @@ class Dataset:
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """What a learner gets: a data set, the `rows` of its training part to fit, and the test and validation rows.
+    """What a learner gets.
 
-    `stored` gives the training part's int16 integral images from a store, as (first row, chunk).
+    Attributes:
+        fitted: the mask of the training part's rows that are trained on.
+        held_out: the test rows and the validation rows.
+        channels: for images, the `Channels` that filters run over.
+        stored: gives the training part's int16 integral images from a store, as (first row, chunk).
+        least_weight: the least share of the rows' weight that a stump on a table may part off.
+        local: whether the workers run in this process, and so need its memory.
     """
 
     dataset: Dataset
-    rows: np.ndarray
+    fitted: np.ndarray
     held_out: tuple[Split, Split]
+    channels: Any = None
     stored: Callable[[], Iterable[tuple[int, np.ndarray]]] | None = None
+    least_weight: float = 0.0
+    local: bool = True
 
 
 def check_limits(source: str, rows: int, shape: tuple[int, ...]) -> None:
@@ -154,25 +176,54 @@ def count_codes(codes: np.ndarray, length: int) -> np.ndarray:
     return counts
 
 
+def evenly(among: np.ndarray | int, most: int) -> np.ndarray | slice:
+    """Select at most `most` rows, spread evenly over a mask's, or over so many."""
+    if isinstance(among, np.ndarray) and among.all():
+        return evenly(len(among), most)
+    if isinstance(among, np.ndarray):
+        rows = (
+            np.flatnonzero(among)
+            if len(among) <= 10 * most
+            else (some := np.r_[evenly(len(among), 10 * most)])[among[some]]
+        )
+        return rows[evenly(len(rows), most)]
+    # Steps of the golden ratio fall in with no period that the rows may have.
+    return (
+        slice(among)
+        if among <= most
+        else (np.arange(most) * among + np.arange(most) * 0.6180339887498949 % 1 * (among - most)).astype(np.int64)
+        // most
+    )
+
+
+def last_of_each_class(y: np.ndarray, fraction: float) -> np.ndarray:
+    """Mask the last `fraction` of each class's rows. Every class keeps a row outside the mask."""
+    return _take_quotas(y, fraction, np.arange(len(y) - 1, -1, -1, dtype=np.int32))
+
+
 def hold_out(y: np.ndarray, fraction: float, seed: int, groups: np.ndarray | None = None) -> np.ndarray:
     """Mask `fraction` of each class's rows, drawn from `seed`, or as near to that as whole `groups` come.
 
     Every class keeps a row outside the mask.
     """
-    mask = np.zeros(len(y), bool)
     if not fraction or not len(y):
-        return mask
+        return np.zeros(len(y), bool)
     random = np.random.RandomState(seed)  # its stream is frozen, so a resumed run holds out the same rows
-    counts = count_codes(y, int(y.max()) + 1)
     if groups is not None:
+        counts = count_codes(y, int(y.max()) + 1)
         return _hold_out_groups(y, counts, fraction, random, np.unique(groups, return_inverse=True)[1])
+    random.shuffle(shuffled := np.arange(len(y), dtype=np.int32))
+    return _take_quotas(y, fraction, shuffled)
+
+
+def _take_quotas(y: np.ndarray, fraction: float, order: np.ndarray) -> np.ndarray:
+    """Mask the `fraction` of each class's rows that come first in an `order`."""
+    mask, counts = np.zeros(len(y), bool), count_codes(y, int(y.max()) + 1)
     quota = np.diff(np.rint(np.cumsum(counts) * fraction), prepend=0).clip(max=counts - 1)
-    shuffled = np.arange(len(y), dtype=np.int32)
-    random.shuffle(shuffled)
     for start in range(0, len(y), STRIDE):
         if (quota <= 0).all():
             break
-        rows = shuffled[start : start + STRIDE]
+        rows = order[start : start + STRIDE]
         labels = y[rows]
         seen = np.bincount(labels, minlength=len(counts))
         rank = np.arange(len(rows)) - np.repeat(np.cumsum(seen) - seen, seen)

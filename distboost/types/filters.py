@@ -1,4 +1,4 @@
-"""Rectangle (Haar) filters, and the records in which kernels read them."""
+"""Rectangle (Haar) filters and stumps, and the records in which kernels read them."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ CORNERS = np.array([_VERTICAL, _HORIZONTAL, _BOX, _VERTICAL, _HORIZONTAL, _HORIZ
 SHIFTS = np.array([(0, 0), (0, 0), (0, 0), (1, 0), (0, 1), (1, 0)], np.int32)
 """int32 (kinds, 2). A kind of three or four cells is one of two cells, less a copy that is shifted by so many cells."""
 
-FILTER = np.dtype([(field, np.int32) for field in ("kind", "top", "left", "height", "width", "channel")])
+FILTER = np.dtype([(field, "<i2") for field in ("kind", "top", "left", "height", "width", "channel")])
 """A filter, with its kind as an index into KINDS."""
 NODE = np.dtype([("corners", np.int32, 6), ("shift", np.int32), ("cut", np.int32)])
 """A split as kernels read it: does a row's response to a feature reach the `cut`?
@@ -48,6 +48,32 @@ class Filter:
     left: int
     height: int
     width: int
+    channel: int = 0
 
-    def __str__(self) -> str:
-        return f"{self.kind} {self.height}x{self.width} at {self.top},{self.left}"
+
+@dataclass(frozen=True)
+class Stump:
+    """A weak classifier, which votes its `polarity` on one side of a split and the opposite on the other.
+
+    That side is where a filter's response reaches the threshold, a column's value is above it, or its category is one
+    of `categories`.
+
+    Attributes:
+        feature: a filter, or a column's index.
+        weight: α, normalised so that the absolute weights of a booster sum to at most 1.
+        round: the round that added it, from 1.
+        error: ε, the weighted error in its round. It is above ½ for a filter that is used reversed.
+        alpha: the weight before normalising. It is negative for a filter that is used reversed.
+        missing_above: whether a missing cell counts as on that side; None if the model takes none.
+        categories: codes, for a column of categories.
+    """
+
+    feature: Filter | int
+    threshold: float
+    weight: float
+    round: int
+    error: float
+    alpha: float
+    polarity: int = 1
+    missing_above: bool | None = None
+    categories: tuple[int, ...] | None = None

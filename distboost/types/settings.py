@@ -1,14 +1,14 @@
 """What decides a model (`Settings`), and what decides only where it is trained (`Placement`)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
 from distboost.types.errors import DistboostError
 
-CHANNELS = {"pixels": 1, "gradients": 11}
-"""The maps that trees' filters run over, and how many of them there are."""
+CHANNELS = ("auto", "pixels", "gradients", "normalised", "rich", "learned")
+"""The sets of channels that trees' filters can run over."""
 DEVICES = ("cpu", "cuda")
 
 LIMITS = {
@@ -18,6 +18,7 @@ LIMITS = {
     "depth": (0, 8),
     "sample": (32, 1_000_000),
     "augment": (0, 100),
+    "batch": (1, 128),
     "patience": (1, 1_000_000),
     "workers": (1, 4096),
     "threads": (1, 1024),
@@ -27,7 +28,7 @@ LARGEST_TREE_CELL = 8
 """Up to this side the response of every kind of filter fits int16."""
 MOST_TREES = 100_000
 """Their scores then stay within int32."""
-TREE_OPTIONS = ("channels", "kinds", "sample", "learning_rate", "augment")
+TREE_OPTIONS = ("channels", "kinds", "sample", "batch", "augment")
 
 
 def flag(name: str) -> str:
@@ -47,79 +48,89 @@ def _check_counts(options: Any) -> None:
 
 @dataclass(frozen=True)
 class Settings:
-    """All that decides a model. The defaults are the `classic` preset, and docs/training.md describes each option."""
+    """All that decides a model. The defaults are the `classic` preset, and docs/training.md describes each option.
+
+    A setting that is None gets the value that suits the data, which for trees also depends on the `preset`.
+    """
 
     rounds: int = 500
-    filters: int = 1000
-    cell_size: tuple[int, int] = (2, 10)
+    filters: int | None = 1000
+    cell_size: tuple[int, int] | None = None
     seed: int = 0
     one_sided: bool = False
-    depth: int = 0
-    """0 gives each class a booster of exact stumps; more gives one booster of trees for all classes."""
+    depth: int | None = 0
+    """0 gives each class a booster of exact stumps; anything else gives one booster of trees for all classes."""
     channels: str = "pixels"
     kinds: tuple[str, ...] = ("vertical", "horizontal")
     sample: int = 4000
-    learning_rate: float = 0.3
-    augment: int = 0
+    learning_rate: float | None = None
+    augment: int | None = None
     validation: float = 0.0
-    patience: int = 200
+    patience: int | None = None
+    batch: int | None = None
+    mirror: bool = False
+    class_weight: str | None = None
+    preset: str = "classic"
 
     def __post_init__(self) -> None:
         from distboost.types.filters import KINDS  # NumPy: --help does without
 
         _check_counts(self)
-        largest = LARGEST_TREE_CELL if self.depth else LARGEST_CELL
-        cells = tuple(self.cell_size) if isinstance(self.cell_size, tuple | list) else ()
-        if (
-            len(cells) != 2
-            or not all(isinstance(c, Integral) for c in cells)
-            or not 1 <= cells[0] <= cells[1] <= largest
-        ):
-            kind = "trees" if self.depth else "stumps"
-            raise DistboostError(f"--cell-size must be MIN:MAX with 1 <= MIN <= MAX <= {largest} for {kind}")
-        if self.channels not in CHANNELS:
-            raise DistboostError(f"--channels must be one of {', '.join(CHANNELS)}, not {self.channels!r}")
+        if self.cell_size is not None:
+            cells = tuple(self.cell_size) if isinstance(self.cell_size, tuple | list) else ()
+            largest, kind = (LARGEST_TREE_CELL, "trees") if self.trees else (LARGEST_CELL, "stumps")
+            if (
+                len(cells) != 2
+                or not all(isinstance(c, Integral) for c in cells)
+                or not 1 <= cells[0] <= cells[1] <= largest
+            ):
+                raise DistboostError(f"--cell-size must be MIN:MAX with 1 <= MIN <= MAX <= {largest} for {kind}")
+            object.__setattr__(self, "cell_size", (int(cells[0]), int(cells[1])))
+        for name, known in ("channels", CHANNELS), ("preset", tuple(PRESETS)), ("class_weight", (None, "balanced")):
+            if getattr(self, name) not in known:
+                raise DistboostError(
+                    f"{flag(name)} must be one of {', '.join(filter(None, known))}, not {getattr(self, name)!r}"
+                )
         if not self.kinds or not set(self.kinds) <= set(KINDS):
             raise DistboostError(f"--kinds must be some of {','.join(KINDS)}")
-        if not isinstance(self.learning_rate, Real) or not 0 < self.learning_rate <= 1:
-            raise DistboostError(f"--learning-rate must be above 0 and at most 1, not {self.learning_rate!r}")
+        if self.learning_rate is not None:
+            if not isinstance(self.learning_rate, Real) or not 0 < self.learning_rate <= 1:
+                raise DistboostError(f"--learning-rate must be above 0 and at most 1, not {self.learning_rate!r}")
+            object.__setattr__(self, "learning_rate", float(self.learning_rate))
         if not isinstance(self.validation, Real) or not 0 <= self.validation < 1:
             raise DistboostError(f"--validation must be a fraction from 0 to below 1, not {self.validation!r}")
-        object.__setattr__(self, "cell_size", (int(cells[0]), int(cells[1])))
         object.__setattr__(self, "kinds", tuple(kind for kind in KINDS if kind in self.kinds))
-        if self.depth and self.rounds > MOST_TREES:
+        object.__setattr__(self, "mirror", bool(self.mirror))
+        if self.preset == "classic" and None in (self.depth, self.filters):
+            raise DistboostError("--depth and --filters may be left to the data only with --preset fast or best")
+        if self.preset != "classic" and not self.trees:
+            raise DistboostError(
+                f"--depth 0 trains stumps, but --preset {self.preset} is of trees; use --preset classic"
+            )
+        if self.trees and self.rounds > MOST_TREES:
             raise DistboostError(f"--rounds must be at most {MOST_TREES:,} for trees")
-        if self.depth and self.one_sided:
+        if self.trees and self.one_sided:
             raise DistboostError("--one-sided is a rule for stumps; it does not apply to trees (--depth above 0)")
-        for name in () if self.depth else TREE_OPTIONS:
-            if getattr(self, name) != getattr(Settings, name):
+        for name in () if self.trees else TREE_OPTIONS:
+            if getattr(self, name) not in (getattr(Settings, name), 0):
                 raise DistboostError(f"{flag(name)} applies to trees: add --preset fast, or a --depth above 0")
 
+    @property
+    def trees(self) -> bool:
+        """Whether the weak classifiers are trees, and not stumps."""
+        return self.depth != 0
 
-_FAST = {
-    "rounds": 4000,
-    "filters": 100,
-    "cell_size": (2, 8),
-    "depth": 5,
-    "channels": "gradients",
-    "kinds": ("vertical", "horizontal", "box"),
-    "patience": 1000,
-}
-_BEST = _FAST | {"rounds": 12_000, "sample": 8000, "learning_rate": 0.5, "augment": 7, "patience": 3000}
+
+_FAST = {"rounds": 8000, "filters": None, "depth": None, "channels": "auto", "kinds": ("vertical", "horizontal", "box")}
+_BEST = _FAST | {"rounds": 32_000, "sample": 8000}
 PRESETS: dict[str, dict[str, Any]] = {"classic": {}, "fast": _FAST, "best": _BEST}
 
 
 def preset(name: str = "classic", **options: Any) -> Settings:
     """Give a preset's settings, with those of `options` that are not None in place of its own."""
-    if name not in PRESETS:
-        raise DistboostError(f"--preset must be one of {', '.join(PRESETS)}, not {name!r}")
     given = {key: value for key, value in options.items() if value is not None}
-    settings = PRESETS[name] | given
-    if PRESETS[name].get("depth") and settings["depth"] == 0:
-        raise DistboostError(f"--depth 0 trains stumps, but --preset {name} is of trees; use --preset classic")
-    if settings.get("depth"):
-        settings.setdefault("cell_size", (Settings.cell_size[0], LARGEST_TREE_CELL))
-    return replace(Settings(), **settings)
+    given["preset"] = name
+    return Settings(**PRESETS.get(name, {}) | given)
 
 
 @dataclass(frozen=True)

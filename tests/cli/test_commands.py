@@ -30,7 +30,7 @@ def test_a_run_leaves_its_files_and_the_command_that_repeats_it(run, small_npz):
     said = run(f"train {small_npz} {QUICK} --seed 3 --cell-size 1:4 --one-sided --limit 500 --workers 2 --out a")
     assert "Local mode" in said and "Confusion matrix" in said and "\x1b" not in said
     model, metrics, history = read("a/model.json"), read("a/metrics.json"), rows_of("a/history.csv")
-    assert (model["format"], model["classes"], model["image_shape"]) == (1, [0, 1, 2, 3], [12, 9])
+    assert (model["format"], model["classes"], model["image_shape"]) == (2, [0, 1, 2, 3], [12, 9])
     assert list(model["boosters"][0]["stumps"][0]["filter"]) == ["kind", "top", "left", "height", "width"]
     assert (metrics["rounds"], metrics["executor"], metrics["workers"], len(history)) == (12, "threads", 2, 48)
 
@@ -69,7 +69,7 @@ def test_early_stopping_keeps_the_best_round_and_never_sees_the_test_set(run, pr
         np.savez(f"{name}.npz", x_train=data.train.x, y_train=data.train.y, x_test=data.test.x, y_test=y_test)
         run(f"train {name}.npz --preset {preset} --filters 20 --rounds 900 --validation 0.3 --patience 30 --out {name}")
     metrics = read("a/metrics.json")
-    best = min(metrics["checks"], key=lambda check: check["validation_error"])
+    best = min(metrics["checks"], key=lambda check: check["validation_loss"])
     assert metrics["rounds"] == best["round"] == metrics["checks"][-1]["round"] - 30
     assert metrics["validation_error"] == best["validation_error"]
     assert read("a/model.json") == read("b/model.json")
@@ -112,7 +112,7 @@ def test_users_names_stay_text(run):
     )
     assert "'@a" in {row["chosen"] for row in rows_of("a/history.csv")}
     assert Path("p.csv").read_bytes().startswith(b"\xef\xbb\xbf")
-    assert "need images" in run("train t.csv --preset fast", 1)
+    assert "needs images" in run("train t.csv --mirror", 1)
 
 
 def test_a_drawn_digit_needs_invert_and_is_then_read(run):
@@ -207,7 +207,7 @@ def test_an_interrupted_run_leaves_nothing_or_says_how_to_end_it(run, small_npz,
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(f"distboost.runs.training.Training.{step}", interrupt)
+    monkeypatch.setattr(f"distboost.boosting.stumps.learner.StumpLearner.{step}", interrupt)
     assert main(["train", str(small_npz), "--rounds", "2", "--out", "a"]) == 130
     if step == "warm_up":
         assert not list(Path().iterdir())

@@ -34,6 +34,11 @@ UNUSUAL = {
     "validation": 0.1,
     "patience": 5,
     "class_weight": "balanced",
+    "grey": True,
+    "max_side": 99,
+    "batch": 3,
+    "mirror": True,
+    "preset": "fast",
 }
 
 
@@ -42,7 +47,9 @@ def test_an_option_is_spelled_as_it_is_parsed(name):
     assert getattr(build_parser().parse_args(["train", *spelled(name, UNUSUAL[name])]), name) == UNUSUAL[name]
 
 
-@pytest.mark.parametrize("usual", [{"one_sided"}, {"depth", "channels", "kinds", "sample", "learning_rate", "augment"}])
+@pytest.mark.parametrize(
+    "usual", [{"one_sided"}, {"depth", "channels", "kinds", "sample", "augment", "batch", "preset"}]
+)
 def test_the_repeating_command_has_every_field(usual):
     """A new field of `Source` or `Settings` needs a flag, and a value above."""
     source, settings = (

@@ -117,7 +117,6 @@ def test_colour_passes_through_arrays_and_stores(x, y):
     prepare([Source(name, holdout=0) for name in ("grey.npz", "a.npz")], "s")
     dataset = read_dataset(Source("s", holdout=0), stream=True)
     assert np.array_equal(dataset.train.x[:], np.vstack([np.stack([x] * 3, -1), colour]))
-    assert next(integral_chunks(dataset))[1][-1, 59] == x[29].sum() - x[29, 2, 2] + 102
 
 
 def test_a_store_keeps_groups_and_class_names(x, y, write_pictures):

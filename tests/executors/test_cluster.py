@@ -74,8 +74,10 @@ def test_a_killed_worker_and_a_killed_booster_are_replaced(cluster, data, out, m
     run = cluster.train(data, *model, *ENDLESS, "--workers", 2, "--address", cluster.address, "--out", out, paced=True)
     run.expect(r"round [1-9]\d\d+/")  # more than one batch to replay
     cluster.actors("Worker")[0].kill()
-    cluster.actors("Booster")[-1].kill()
-    run.expect(r"worker \d .* died", r"booster \d .* died", CAUGHT_UP)
+    for booster in (boosters := cluster.actors("Booster")[-1:]):  # that of trees stays with the driver
+        booster.kill()
+    assert bool(boosters) == (model is STUMPS)
+    run.expect(r"worker \d .* died", *[r"booster \d .* died"] * len(boosters), CAUGHT_UP)
     run.stop(signal.SIGUSR1)
     assert metrics_of(out)["workers"] == 2
     assert_undisturbed(out, data, *model)

@@ -9,7 +9,7 @@ from samples import blobs
 
 from distboost import DistboostError, Placement, Settings
 from distboost.boosting.stumps import gpu_worker
-from distboost.executors.threads import LAG
+from distboost.executors.driver_boosters import LAG
 from distboost.runs import trainer
 from distboost.types.filters import CORNER_FACTORS
 from distboost.types.fixed_point import LIGHTEST, quantise_error

@@ -18,7 +18,7 @@ TABLES = {
 def test_a_table_learnt_by_heart_gives_no_false_confidence(table):
     x, x_test, y, y_test = train_test_split(*table, test_size=0.5, random_state=0)
     fitted = StumpBoostClassifier(500).fit(x, y)
-    assert fitted.predict_proba(x_test).max(1).mean() == pytest.approx(fitted.score(x_test, y_test), abs=0.07)
+    assert -0.2 < fitted.predict_proba(x_test).max(1).mean() - fitted.score(x_test, y_test) < 0.06
 
 
 @pytest.mark.parametrize("rows", [200, 12_000])

@@ -1,20 +1,26 @@
+import base64
 import json
 
 import numpy as np
 import obvious
 import pytest
-from samples import blobs, dataset_of, fit
+from samples import blobs, fit, untidy_table
 
 from distboost import Classifier, DistboostError, preset
 
 DATA = blobs()
-TABLE = dataset_of(DATA.train.x[:, 0].astype(float), DATA.train.y)
+TABLE = untidy_table()
 KINDS = {
     "filters": (DATA, preset(rounds=5)),
     "columns": (TABLE, preset(rounds=5)),
-    "trees": (DATA, preset("fast", rounds=3)),
+    "trees": (DATA, preset("fast", rounds=3, channels="gradients")),
+    "table trees": (TABLE, preset("fast", rounds=3)),
 }
 STUMP = ("boosters", 0, "stumps", 0)
+
+
+def encoded(values):
+    return base64.b64encode(np.array(values, "<i2")).decode()
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +37,8 @@ def test_a_model_comes_back_whole(kind, files, tmp_path):
     classifier, x = Classifier.load(tmp_path), KINDS[kind][0].train.x
     classifier.save(tmp_path / "again.json")
     assert (tmp_path / "again.json").read_text() == files[kind]
-    if kind != "trees":
-        assert classifier.scores(x) == pytest.approx(obvious.scores(x, classifier.model), abs=1e-12)
+    if "trees" not in kind:
+        assert classifier.score_rows(x) == pytest.approx(obvious.scores(x, classifier.model), abs=1e-12)
 
 
 def test_the_fixed_keys_alone_make_a_model(tmp_path):
@@ -55,23 +61,28 @@ def test_the_fixed_keys_alone_make_a_model(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "where", "value", "message"),
     [
-        ("filters", ("format",), 2, "newer distboost"),
+        ("filters", ("format",), 3, "newer distboost"),
         ("filters", (*STUMP, "filter", "top"), 12, "outside the image"),
         ("filters", (*STUMP, "filter", "left"), -1, "outside the image"),
         ("filters", (*STUMP, "filter", "height"), 2**40, "damaged"),
-        ("filters", (*STUMP, "filter", "top"), 2**31 - 1, "outside the image"),
+        ("filters", (*STUMP, "filter", "top"), 2**15 - 1, "outside the image"),
         ("filters", (*STUMP, "filter", "width"), 2**70, "damaged"),
         ("filters", (*STUMP, "filter", "kind"), "box", "kind"),
-        ("filters", (*STUMP, "weight"), float("nan"), "weight"),
+        ("filters", (*STUMP, "weight"), float("nan"), "damaged"),
         ("filters", ("boosters", 1, "label"), 9, "do not match"),
         ("filters", ("classes",), [3, 2, 1, 0], "sorted"),
         ("filters", ("temperature",), 0, "temperature"),
-        ("filters", ("image_shape",), [2, 2], "outside the image"),
+        ("filters", ("image_shape",), [2, 2], "larger than the image"),
         ("columns", (*STUMP, "column"), 9, "column"),
-        ("trees", ("trees", 1, "filters", 0, 5), 11, "outside the image"),
-        ("trees", ("trees", 1, "filters", 0, 0), 6, "outside the image"),
-        ("trees", ("trees", 1, "leaves"), [], "damaged"),
-        ("trees", ("trees", 0, "thresholds", 0), 10**9, "32767"),
+        ("trees", ("trees", 1, "features"), encoded([0, 0, 0, 2, 2, 11] * 31), "outside the image"),
+        ("trees", ("trees", 1, "features"), encoded([6, 0, 0, 2, 2, 0] * 31), "outside the image"),
+        ("trees", ("trees", 1, "leaves"), "", "damaged"),
+        ("trees", ("trees", 0, "thresholds"), encoded([0] * 30), "not complete"),
+        ("trees", ("channels", "steps", 1, "source"), 1, "out of order"),
+        ("trees", ("channels", "steps", 1, "operation"), "convolve", "cannot convolve"),
+        ("trees", ("channels", "steps", 1, "size"), 99, "damaged"),
+        ("table trees", ("entries", 0, "column"), 5, "no column"),
+        ("table trees", ("entries",), [], "outside the image or the table"),
     ],
 )
 def test_damage_is_refused_by_name(kind, where, value, message, files, tmp_path):

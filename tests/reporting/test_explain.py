@@ -4,11 +4,16 @@ from PIL import Image
 
 from distboost import HaarBoostClassifier, StumpBoostClassifier
 from distboost.cli.main import main
+from distboost.features.channel_sets import channel_set
 from distboost.features.haar import HaarFeatures
+from distboost.types.dataset import ImageSchema
 from distboost.types.filters import FILTER
 
 NAMES = np.array(["$\\x$", "<b>x</b>", "猫\U0010fffd"])
-PRESETS = {"stumps": {"cell_size": (1, 4)}, "trees": {"preset": "fast", "depth": 3, "cell_size": (1, 2)}}
+PRESETS = {
+    "stumps": {"cell_size": (1, 4)},
+    "trees": {"preset": "fast", "depth": 3, "channels": "gradients", "cell_size": (1, 2)},
+}
 
 
 def spots(classes, shape=(20, 48)):
@@ -25,22 +30,21 @@ def test_each_amount_is_spread_over_its_filter():
     expected[1:5, 2:3] += 2 / 4
     expected[0:2, 1:7] -= 3 / 12
     filters = np.array([(0, 1, 2, 4, 1, 0), (1, 0, 1, 2, 6, 0)], FILTER)
-    np.testing.assert_allclose(HaarFeatures((5, 7)).spread(filters, np.array([2.0, -3.0])), expected, atol=1e-15)
+    features = HaarFeatures(ImageSchema((5, 7)), channel_set("pixels", ImageSchema((5, 7)), 32))
+    np.testing.assert_allclose(features.spread(filters, np.array([2.0, -3.0])), expected, atol=1e-15)
 
 
 @pytest.mark.parametrize("options", PRESETS.values(), ids=PRESETS)
 @pytest.mark.parametrize("classes", [2, 3])
-def test_the_votes_add_up_to_the_score_and_lie_on_the_spots(options, classes):
+def test_the_votes_add_up_to_the_lead_over_a_rival_and_lie_on_the_spots(options, classes):
     x, y = spots(classes)
     fitted = HaarBoostClassifier(6, random_state=0, **options).fit(x, y)
     model = fitted.classifier_.model
     assert fitted.feature_importances_[:12, :24].sum() > 0.8
     scores = fitted.classifier_.scores(x[:12])
-    if "preset" in options:  # what all classes gain alike is no vote
-        scores -= scores.mean(1, keepdims=True)
     for c in range(classes):
-        maps = np.array([model.features.spread(*model.contributions(image, c)[::2]) for image in x[:12]])
-        assert np.ptp(maps.sum((1, 2)) - scores[:, c]) < 1e-4
+        maps = np.array([model.features.spread(*model.contributions(image, c, (c - 1) % classes)[::2]) for image in x[:12]])
+        assert np.ptp(maps.sum((1, 2)) - (scores[:, c] - scores[:, c - 1])) < 1e-4
         assert maps[c, :12, :24].sum() > 0.7 * maps[c].sum() > 0
 
 

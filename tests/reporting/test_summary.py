@@ -84,7 +84,7 @@ def test_pictures_and_curves_are_the_datas_own(tmp_path):
     np.testing.assert_array_equal(mean, train.x[train.y == 2].mean(0).round())
     np.testing.assert_array_equal(wrong, IMAGES.test.x[mistake["row"]])
     heaviest = max(run.classifier.model.boosters[2].stumps, key=lambda stump: abs(stump.weight))
-    assert report_data["filters"][2][0][0] == [KINDS.index(heaviest.feature.kind), *astuple(heaviest.feature)[1:], 0]
+    assert report_data["filters"][2][0][0] == [KINDS.index(heaviest.feature.kind), *astuple(heaviest.feature)[1:]]
     assert [number for number, _ in report_data["curves"]["test"]] == list(range(1, 13))
     assert report_data["curves"]["test"][-1][1] == run.metrics["test_error"]
     assert report_data["curves"]["training"][-1][1] == run.metrics["train_error"]
@@ -94,7 +94,7 @@ def test_the_light_half_of_a_class_is_orange(tmp_path):
     x = np.zeros((4, 4, 2), np.uint8)
     x[:2, :2] = x[2:, 2:] = 200
     _, page, _ = trained(dataset_of(x, np.array([0, 0, 1, 1])), tmp_path)
-    assert re.findall(r'<rect x="0" y="(\d)" width="2" height="2" fill="#d55e00"', page) == ["0", "2"]
+    assert re.findall(r'<rect x="0.0" y="(\d).0" width="2.0" height="2.0" fill="#d55e00"', page) == ["0", "2"]
     assert "This run had no test rows" in page
     assert "all 4 training rows are right" in page
 

@@ -81,7 +81,7 @@ def test_a_larger_rounds_extends_a_finished_run(train, small_npz, out, options):
 def test_a_resumed_run_stops_early_where_an_undisturbed_one_does(train, small_npz, out):
     train(small_npz, *FILTERS, *VALIDATION, "--rounds", 35, "--out", out)
     for _ in range(2):
-        assert "validation error was least" in train("--resume", out, "--rounds", 2000)
+        assert "held-out rows was least" in train("--resume", out, "--rounds", 2000)
         assert_undisturbed(out, small_npz, *FILTERS, *VALIDATION, "--rounds", 2000)
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from distboost.boosting.protocols import CHECK_EVERY, Record, Step, Threads
-from distboost.boosting.stumps.rows import ALWAYS, NEVER, NOTHING, Rows
+from distboost.boosting.protocols import CHECK_EVERY, History, Record, Step, Threads
+from distboost.boosting.stumps.rows import ALWAYS, NEVER, NOTHING, Rows, StumpRows
+from distboost.kernels.stumps.scan import balance_categories
 from distboost.kernels.stumps.weights import reweight, vote
-from distboost.kernels.vectors import aligned_zeros
+from distboost.kernels.vectors import aligned_zeros, read_only
 from distboost.types.errors import DistboostError
 from distboost.types.fixed_point import UNIT
 
@@ -18,9 +19,17 @@ PERFECT = 20.0
 DRIFT = "the row weights do not match the rounds so far: the checkpoint is damaged, or a node computes wrongly"
 
 
-def factors(error: int, total: int) -> tuple[float, float]:
-    """Give what wrong and right rows are multiplied by: ½ / ε and ½ / (1 - ε), which also brings the sum to UNIT."""
-    return (UNIT / 2 / error, UNIT / 2 / (total - error)) if error else (1.0, 1.0)
+def factors(error: int, total: int, rate: float) -> tuple[float, float]:
+    """Give what wrong and right rows are multiplied by, which also brings their sum to UNIT.
+
+    At a learning `rate` of 1 they are ½ / ε and ½ / (1 - ε).
+    """
+    if not error:
+        return 1.0, 1.0
+    if rate == 1:
+        return UNIT / 2 / error, UNIT / 2 / (total - error)
+    ratio = float(f"{((total - error) / error) ** rate:.10g}")  # the last bit of a power differs between machines
+    return ratio * UNIT / (total - error + ratio * error), UNIT / (total - error + ratio * error)
 
 
 class StumpBooster:
@@ -32,49 +41,62 @@ class StumpBooster:
         finished: whether it has had a perfect stump.
     """
 
-    def __init__(self, label: int, train: Rows, weights: np.ndarray, scored: Sequence[Rows]) -> None:
+    def __init__(self, label: int, job: StumpRows, weights: np.ndarray, scored: Sequence[Rows]) -> None:
         self.label, self.weights, self.finished = label, weights, False
-        self._train, self._scored = train, scored
+        self._job, self._scored, self._alpha_sum = job, scored, 0.0
         self._scores = [aligned_zeros(rows.labels.shape, np.float64) for rows in scored]
-        self._alpha_sum = 0.0
         nowhere = (0,) * 6
-        self._reweight((nowhere, NEVER, False), (1.0, 1.0))
-        self._errors = self._vote(nowhere, NEVER, 0.0)
+        self._reweight(job.train.matrix, (nowhere, NEVER, False), (1.0, 1.0))
+        self._errors = self._vote([rows.matrix for rows in scored], nowhere, NEVER, 0.0)
 
     def accept(self, stump: tuple[Any, ...]) -> Step:
         """Apply this booster's RESULT record, after checking its error against the booster's own weights."""
         _, _, error, total, cut, flipped, corners = stump
         if error == NOTHING:
-            return Step(math.nan if self.finished else 0.5, 0.0, math.nan, *self._errors)
-        feature, own_total = tuple(corners.tolist()), self.positives + self.negatives
-        own_error, below = self._reweight((feature, cut, bool(flipped)), factors(error, total))
+            return Step(math.nan if self.finished else 0.5, 0.0, math.nan, *self._errors)  # type: ignore[arg-type]
+        job, feature, constant, members = self._job, tuple(corners.tolist()), cut in (ALWAYS, NEVER), 0
+        matrices, own_total = [rows.matrix for rows in (job.train, *self._scored)], self.positives + self.negatives
+        if (
+            job.codes is not None and job.codes[feature[0]] and not constant
+        ):  # a matrix of one entry says who is in the set
+            chosen = self.category_balances(feature[0]) > 0
+            matrices = [read_only(chosen.astype(matrix.dtype)[matrix[None, feature[0]]]) for matrix in matrices]
+            feature, members = (0, *feature[1:]), sum(1 << code for code in np.flatnonzero(chosen).tolist())
+        own_error, below = self._reweight(matrices[0], (feature, cut, bool(flipped)), factors(error, total, job.rate))
         if (own_error, own_total) != (error, total):
             raise DistboostError(DRIFT)
         self.finished = error == 0
         # The last bit of a logarithm differs between machines.
-        alpha = self._alpha_sum + PERFECT if self.finished else round(math.log((total - error) / error) / 2, 10)
+        alpha = (
+            self._alpha_sum + PERFECT if self.finished else round(job.rate * math.log((total - error) / error) / 2, 10)
+        )
         self._alpha_sum += alpha
-        if flipped:
-            error, alpha = total - error, -alpha
-        constant = cut in (ALWAYS, NEVER)
-        threshold = math.copysign(math.inf, cut) if constant else (below + cut) / 2
-        self._errors = self._vote(feature, cut if constant else math.ceil(threshold), alpha)
-        return Step(error / total, alpha, threshold, *self._errors)
+        threshold, sign = math.copysign(math.inf, cut) if constant else (below + cut) / 2, -1 if flipped else 1
+        self._errors = self._vote(matrices[1:], feature, cut if constant else math.ceil(threshold), sign * alpha)
+        if flipped and job.codes is None:  # a filter has no polarity: it is used reversed
+            error, alpha, sign = total - error, -alpha, 1
+        return Step(error / total, alpha, threshold, self._errors[0], self._errors[1], sign, members)
 
-    def normalised_scores(self, part: int) -> np.ndarray:
-        """Give the scores of one part of the `scored` rows, over the sum of the absolute α."""
-        return self._scores[part][: self._scored[part].count] / (self._alpha_sum or 1)
+    def category_balances(self, entry: int) -> np.ndarray:
+        """Give the positive less the negative weight of each category of an entry."""
+        train, codes = self._job.train, self._job.codes
+        assert codes is not None
+        return balance_categories(train.matrix[entry], train.labels, self.label, self.weights, codes[entry])
 
-    def _reweight(self, stump: tuple[Any, int, bool], by: tuple[float, float]) -> tuple[int, int]:
-        rows = self._train.matrix, self._train.labels
+    def comparable_scores(self, part: int) -> np.ndarray:
+        """Give the scores of one part of the `scored` rows: raw on a table, and else over the sum of the absolute α."""
+        return self._scores[part][: self._scored[part].count] / ((self._job.codes is None and self._alpha_sum) or 1)
+
+    def _reweight(self, matrix: np.ndarray, stump: tuple[Any, int, bool], by: tuple[float, float]) -> tuple[int, int]:
+        rows = matrix, self._job.train.labels
         error, self.positives, self.negatives, below = reweight(rows, stump, self.label, by, self.weights)
         return error, below
 
-    def _vote(self, feature: tuple[int, ...], cut: int, alpha: float) -> list[float]:
+    def _vote(self, matrices: list[np.ndarray], feature: tuple[int, ...], cut: int, alpha: float) -> list[float]:
         """Add a vote to the scores, and give the training error and the test error."""
         errors = [
-            vote((rows.matrix, rows.labels), feature, cut, self.label, alpha, scores) / (rows.count or math.nan)
-            for rows, scores in zip(self._scored, self._scores, strict=True)
+            vote((matrix, rows.labels), feature, cut, self.label, alpha, scores) / (rows.count or math.nan)
+            for matrix, rows, scores in zip(matrices, self._scored, self._scores, strict=True)
         ]
         return errors[:2] or [math.nan, math.nan]
 
@@ -82,21 +104,23 @@ class StumpBooster:
 class StumpBoosters:
     """Some classes' boosters in one process, with their weights side by side."""
 
-    def __init__(
-        self, which: range, labels: range, train: Rows, weights: np.ndarray, scored: Sequence[Rows], pool: Threads
-    ) -> None:
-        self.done = 0
-        self.weights = aligned_zeros((len(which), len(weights)), np.float64)
-        self.weights[:] = weights
-        self.members = [StumpBooster(labels[b], train, row, scored) for b, row in zip(which, self.weights, strict=True)]
-        self._which, self._parts, self._pool = which, len(scored), pool
+    def __init__(self, which: range, job: StumpRows, scored: Sequence[Rows], pool: Threads) -> None:
+        self.weights = aligned_zeros((len(which), len(job.weights)), np.float64)
+        self.weights[:] = job.weights
+        self.members = [
+            StumpBooster(job.labels[b], job, row, scored) for b, row in zip(which, self.weights, strict=True)
+        ]
+        self._which, self._parts, self._pool, self.done = which, len(scored), pool, 0
 
-    def advance(self, result: np.ndarray) -> Record:
+    def advance(self, results: History) -> list[Record]:
+        return [self._accept(result) for result in results]
+
+    def _accept(self, result: np.ndarray) -> Record:
         stumps = result[self._which.start : self._which.stop].tolist()
         steps = self._pool.map(lambda b: self.members[b].accept(stumps[b]), range(len(stumps)), self.weights.size)
         self.done += 1
         held_out = range(1, self._parts if self.done % CHECK_EVERY == 0 else 0)
         scores = [
-            np.array([member.normalised_scores(part) for member in self.members], np.float32) for part in held_out
+            np.array([member.comparable_scores(part) for member in self.members], np.float32) for part in held_out
         ]
         return Record(tuple(steps), tuple(scores))

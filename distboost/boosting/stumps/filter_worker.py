@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from distboost.boosting.protocols import SearchRequest, Threads, partition, reduce
+from distboost.boosting.protocols import Threads, partition
 from distboost.boosting.stumps.booster import StumpBooster, StumpBoosters
-from distboost.boosting.stumps.rows import BEST_SPLIT, Rows, constant_split
+from distboost.boosting.stumps.rows import BEST_SPLIT, StumpRows, constant_split
+from distboost.boosting.stumps.search import SearchRequest, reduce
 from distboost.kernels.stumps.bins import LEVELS, MOST_BINS, plan_bins
 from distboost.kernels.stumps.histograms import FIELDS, SWEEP, TOGETHER, fill, find_lower_bounds, pack
 from distboost.kernels.stumps.refinement import refine
@@ -66,19 +67,19 @@ class Pass:
 
 
 class FilterWorker:
-    """Searches filters for all boosters. Its arguments are those of a `StumpJob`."""
+    """Searches filters for all boosters."""
 
-    def __init__(
-        self, train: Rows, starts: np.ndarray, spacing: int, one_sided: bool, boosters: StumpBoosters, pool: Threads
-    ) -> None:
-        self._train, self._one_sided, self.boosters, self._pool = train, one_sided, boosters, pool
-        self._spacing, count = spacing, len(boosters.members)
-        self._passes = [
-            Pass(boosters, which, starts) for which in partition(count, [1] * math.ceil(count / PASS_BOOSTERS))
-        ]
-        self._bins = bins_for(train.count)
-        self._histograms = aligned_zeros((0,), np.int32)
-        self._scratch = threading.local()
+    def __init__(self, job: StumpRows, boosters: StumpBoosters, pool: Threads) -> None:
+        self._train, self._one_sided, self._spacing, self.boosters, self._pool = (
+            job.train,
+            job.one_sided,
+            job.spacing,
+            boosters,
+            pool,
+        )
+        groups = partition(len(boosters.members), [1] * math.ceil(len(boosters.members) / PASS_BOOSTERS))
+        self._passes, self._bins = [Pass(boosters, which, job.starts) for which in groups], bins_for(job.train.count)
+        self._histograms, self._scratch = aligned_zeros((0,), np.int32), threading.local()
 
     def search(self, request: SearchRequest) -> np.ndarray:
         best_splits = np.array(
@@ -118,7 +119,7 @@ class FilterWorker:
         parts = partition(count, [1] * threads * math.ceil(histograms.nbytes / CACHED / threads), TOGETHER)
         self._pool.map(bound, [part for part in parts if part.start < part.stop], count * matrix.shape[1])
 
-        parts = partition(count, [1] * max(1, threads // len(group.members)))
+        parts = partition(count, [1] * math.ceil(threads / len(group.members)))
         shard_splits = [best_splits.copy() for _ in parts]
 
         def refine_part(task: tuple[int, int]) -> None:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from distboost.boosting.protocols import SearchRequest, reduce
+from distboost.boosting.protocols import History
 from distboost.boosting.stumps.booster import factors
-from distboost.boosting.stumps.rows import BEST_SPLIT, NOTHING, constant_split
+from distboost.boosting.stumps.rows import BEST_SPLIT, NOTHING, StumpRows, constant_split
+from distboost.boosting.stumps.search import SearchRequest, reduce
 from distboost.kernels.cuda.device import require_gpu, require_gpu_memory
 
 
@@ -17,28 +18,30 @@ def require_room(matrix: np.ndarray, boosters: int, filters: int, workers: int =
 
 
 class GpuWorker:
-    """A worker that is its own copy of the boosters, since their weights are on the card. Arguments are a job's."""
+    """A worker that is its own copy of the boosters, since their weights are on the card."""
 
-    def __init__(
-        self, matrix: np.ndarray, starts: np.ndarray, weights: np.ndarray, labels: range, one_sided: bool
-    ) -> None:
-        require_room(matrix, len(labels), filters=1)
+    def __init__(self, job: StumpRows) -> None:
+        require_room(job.train.matrix, len(job.labels), filters=1)
         from distboost.kernels.cuda.search import DeviceSearch, batch_size
 
-        self.done, self._finished, self._batch = 0, np.zeros(len(labels), bool), batch_size(len(labels))
-        self._device = DeviceSearch(matrix, starts, weights, labels, one_sided)
+        self.done, self._finished, self._batch = 0, np.zeros(len(job.labels), bool), batch_size(len(job.labels))
+        self._device = DeviceSearch(job.train.matrix, job.starts, job.weights, job.labels, job.one_sided)
+        self._rate = job.rate
 
     @property
     def boosters(self) -> "GpuWorker":
         return self
 
-    def advance(self, result: np.ndarray) -> None:
-        """Start to apply a round result to the weights on the card."""
-        stumps = np.column_stack([result["corners"], result["cut"], result["flipped"]])
-        sums = zip(result["error"].tolist(), result["total"].tolist(), strict=True)
-        self._device.reweight(stumps, [(1, 1) if error == NOTHING else factors(error, total) for error, total in sums])
-        self._finished |= result["error"] == 0
-        self.done += 1
+    def advance(self, results: History) -> None:
+        """Start to apply round results to the weights on the card."""
+        for result in results:
+            stumps = np.column_stack([result["corners"], result["cut"], result["flipped"]])
+            sums = zip(result["error"].tolist(), result["total"].tolist(), strict=True)
+            self._device.reweight(
+                stumps, [(1, 1) if e == NOTHING else factors(e, total, self._rate) for e, total in sums]
+            )
+            self._finished |= result["error"] == 0
+            self.done += 1
 
     def search(self, request: SearchRequest) -> np.ndarray:
         batches = []

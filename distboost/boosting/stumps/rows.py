@@ -36,6 +36,31 @@ class Rows:
     count: int
 
 
+@dataclass(frozen=True, eq=False)
+class StumpRows:
+    """The arrays and rules that the stumps' boosters and workers share.
+
+    Attributes:
+        train: the training rows, sorted by class; `starts` says where each class begins.
+        weights: float64 (padded rows,), what every booster starts with.
+        labels: the class of each booster.
+        rate: the learning rate.
+        spacing: every filter's response is a multiple of this.
+        sorted_indices: a table's sorted entries, or None for images.
+        codes: for each entry of a table, its number of bins if they are categories, and else 0.
+    """
+
+    train: Rows
+    starts: np.ndarray
+    weights: np.ndarray
+    labels: range
+    one_sided: bool
+    rate: float
+    spacing: int
+    sorted_indices: tuple[np.ndarray, np.ndarray] | None
+    codes: np.ndarray | None
+
+
 class Order(NamedTuple):
     """Training `rows` sorted by class, each class padded to whole blocks with weightless copies of its last row.
 

@@ -1,28 +1,115 @@
-"""Growing one tree, a level at a time."""
+"""Growing trees on one working set, a batch at a time."""
 
 import numpy as np
 
-from distboost.boosting.protocols import Search, SearchRequest, reduce
+from distboost.boosting.protocols import Threads
+from distboost.boosting.trees.sampling import PLAN, Plan, WorkingSet
 from distboost.features.protocol import Features
-from distboost.types.filters import FILTER
+from distboost.kernels.features.matrix import fill_matrix
+from distboost.kernels.trees.binning import BINS, PROBED, bin_rows, find_edges
+from distboost.kernels.trees.leaves import fit_leaves
+from distboost.kernels.trees.loss import quantise_gradients
+from distboost.kernels.trees.routing import class_width, padded_classes
+from distboost.kernels.trees.splitting import grow_tree
+from distboost.kernels.vectors import BLOCK, aligned_zeros, padded
+from distboost.types.settings import Settings
 
-RESULT = np.dtype([("filter", FILTER), ("cut", np.int32)])
-"""A round result has one of these for each node of its tree."""
-
-
-def grow_tree(features: Features, candidates: np.ndarray, search: Search) -> np.ndarray:
-    """Give each node its best split among the `candidates` (depth, filters) of its level."""
-    tree, nodes = np.zeros(2 ** len(candidates) - 1, RESULT), features.nodes(candidates)
-    for depth, level in enumerate(nodes):
-        above = 2**depth - 1
-        best = reduce(search(SearchRequest(level, depth * len(level), as_nodes(features, tree[:above]))))
-        own = tree[above : 2 * above + 1]
-        own["filter"], own["cut"] = candidates.ravel()[best["number"]], best["cut"]
-    return tree
+CANDIDATES_A_ROUND, FEWEST_CANDIDATES, MOST_CANDIDATES = 32, 512, 4096
+"""The fresh features that are binned for a working set. Each level of each tree tries some of them."""
+LEAF_L2, SPLIT_L2 = 2e-3, 1e-3
+"""What is added to the hessian of a leaf, and of each side of a split, as a share of the mean class's."""
 
 
-def as_nodes(features: Features, tree: np.ndarray) -> np.ndarray:
-    """Turn a round result into the NODEs that kernels read."""
-    nodes = features.nodes(tree["filter"].copy())
-    nodes["cut"] = tree["cut"]
-    return nodes
+def result_type(features: Features, classes: int, depth: int) -> np.dtype:
+    """Give the type of a round result's one record: a tree, and the plan of the working set that it was grown on."""
+    nodes, leaves = 2**depth - 1, (2**depth, padded_classes(classes))
+    return np.dtype(
+        [
+            ("plan", PLAN),
+            ("features", features.feature_type, (nodes,)),
+            ("cuts", "<i2", (nodes,)),
+            ("leaves", "<i2", leaves),
+        ]
+    )
+
+
+class Grower:
+    """Bins a working set's responses to fresh features, and grows the trees of its `rounds` on them.
+
+    The trees of a batch are split by the same gradients, each on a thread of its own. Their leaves are then fitted in
+    order, so that each tree makes up for those before it.
+    """
+
+    def __init__(self, features: Features, classes: int, settings: Settings, pool: Threads) -> None:
+        self._features, self._classes, self._settings, self._pool = features, classes, settings, pool
+        self._width, self._type = class_width(classes), result_type(features, classes, settings.depth or 0)
+        self._memory = np.zeros(0, np.uint8)
+
+    def load(self, rows: WorkingSet, plan: Plan, rounds: int) -> None:
+        """Take on a working set that is to last so many `rounds`."""
+        features, settings, count = self._features, self._settings, len(rows.order)
+        wanted = min(max(CANDIDATES_A_ROUND * rounds, FEWEST_CANDIDATES), MOST_CANDIDATES)
+        self._rows, self._plan = rows, plan
+        self._candidates = features.draw(settings.seed, plan.start, max(wanted, settings.filters or 0))
+        nodes, counts = features.nodes(self._candidates), features.bin_counts(self._candidates)
+        self._edges = edges = np.empty((len(nodes), BINS - 1 if counts is None else 0), np.int16)
+        if counts is None:
+            probed, counts = features.new_matrix(PROBED), np.full(len(nodes), BINS)
+            fill_matrix(
+                rows.x, features.parameters, rows.order[np.arange(PROBED) * len(rows.sample[1]) // PROBED], probed
+            )
+            self._pool.split(
+                lambda part: find_edges(probed, nodes[part], part.start, edges[part]), len(nodes), 500 * len(nodes)
+            )
+        width = (padded(count) + BLOCK) // 64 * 64 | 64  # an odd number of cache lines, which spreads the features out
+        if len(self._memory) < len(nodes) * width:
+            self._memory = aligned_zeros((len(nodes) * width * 9 // 8,), np.uint8)
+        bins = self._memory[: len(nodes) * width].reshape(len(nodes), width)
+
+        def bin_part(part: slice) -> None:
+            bin_rows(
+                rows.x,
+                features.parameters,
+                rows.order[part],
+                (nodes, edges),
+                features.new_matrix(BLOCK),
+                bins,
+                part.start,
+            )
+
+        self._pool.split(bin_part, count, count * (len(nodes) + features.entries), 2 * BLOCK)
+        self._binned = bins, counts
+
+    def grow(self, first: int, count: int) -> np.ndarray:
+        """Grow the batch of `count` trees that begins at round `first`. Gives their round results, as (count, 1)."""
+        settings, results, sample = self._settings, np.zeros(count, self._type), self._rows.sample
+        splits = np.empty((count, results["cuts"].shape[1], 2), np.int64)
+        reached = np.empty((count, self._binned[0].shape[1]), np.uint8)
+        shared = self._gradients(first) if self._classes <= len(self._width) else None
+
+        def grow_one(t: int) -> None:
+            pairs, l2 = shared or self._gradients(first + t)
+            grow_tree(
+                self._binned,
+                pairs,
+                self._width,
+                (settings.seed, first + t, settings.filters, l2),
+                splits[t],
+                reached[t],
+            )
+
+        self._pool.map(grow_one, range(count), count * len(sample[1]) * (settings.filters or 0) * (settings.depth or 0))
+        leaves = np.empty(results["leaves"].shape, np.int16)
+        fit_leaves(
+            self._rows.rows, reached, self._width, settings.learning_rate, (LEAF_L2 / self._classes, 0.0), leaves
+        )
+        chosen, bins = splits[..., 0], splits[..., 1]
+        results["plan"], results["features"], results["leaves"] = tuple(self._plan), self._candidates[chosen], leaves
+        results["cuts"] = (self._edges[chosen, bins] if self._edges.shape[1] else bins) + 1
+        return results[:, None]
+
+    def _gradients(self, number: int) -> tuple[np.ndarray, float]:
+        """Give the sample's quantised gradients and hessians for round `number`, and the l2 on their scale."""
+        pairs = aligned_zeros((len(self._rows.sample[1]), 2, len(self._width)), np.int16)
+        hessians = quantise_gradients(self._rows.sample, number, self._width, pairs)
+        return pairs, hessians * SPLIT_L2 / min(self._classes, len(self._width)) + 1

@@ -1,87 +1,158 @@
-"""The job of boosting trees, and the driver's part in it."""
+"""The driver's part in boosting trees: it asks the shards for working sets, and grows the trees."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from distboost.boosting.protocols import Boosters, History, Job, Record, Search, Threads, Worker
-from distboost.boosting.trees.booster import WORKING_SET, TreeBooster, TreeData
-from distboost.boosting.trees.grower import RESULT, grow_tree
-from distboost.boosting.trees.splitting import TreeWorker
+from distboost.boosting.protocols import History, Record, Search, Threads, stack
+from distboost.boosting.trees.grower import MOST_CANDIDATES, Grower, result_type
+from distboost.boosting.trees.sampling import LARGEST, DrawRequest, Plan, WorkingSet, first_plan, merge, next_plan
+from distboost.boosting.trees.shard import TreeJob
 from distboost.data.memory import require_memory
+from distboost.features.column_bins import coarse_bins
 from distboost.features.haar import HaarFeatures
-from distboost.kernels.features.augmentation import augment
+from distboost.features.protocol import Features
 from distboost.kernels.trees.routing import padded_classes
-from distboost.kernels.vectors import read_only
-from distboost.model.calibration import fit_temperature
+from distboost.kernels.vectors import aligned_zeros, read_only
 from distboost.model.forest import Forest
-from distboost.types.dataset import ImageSchema, Label, Split, TrainingData
+from distboost.types.dataset import FEW_ROWS, ImageSchema, Label, Split, TrainingData, evenly
+from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.settings import Settings
 
-
-@dataclass(frozen=True, eq=False)
-class TreeJob(TreeData):
-    """The data of the trees' booster and workers, and the prepared test and validation rows."""
-
-    held_out: tuple[Split, ...]
-    booster_count: int = 1
-
-    def boosters(self, which: range, pool: Threads) -> Boosters:
-        return TreeBooster(self, self.held_out, pool)
-
-    def worker(self, pool: Threads, device: str = "cpu", beside: Boosters | None = None) -> Worker:
-        return TreeWorker(beside if isinstance(beside, TreeBooster) else TreeBooster(self, (), pool), pool)
+WATCHED_TRAINING_ROWS, WATCHED_ROWS = 2000, 20_000
+"""The most rows whose errors are followed round by round."""
+SHORTEST, LONGEST, ROWS_A_ROUND = 128, 512, 150
+"""A working set lasts a round for each so many of its rows, within these limits, and less at the start of a run."""
+MARGIN_OFFSET, OFFSET_ROUNDS = 3 * LEAF_UNIT, 500
+"""On images, the least margin offset rises to this over so many rounds."""
 
 
 class TreeLearner:
-    """Grows one tree a round."""
+    """Grows one tree a round, with a value for every class in each leaf.
+
+    Attributes:
+        held_out: the test rows and validation rows that are watched.
+    """
 
     names: Sequence[Label] = ["all"]
-    result_type = RESULT
 
     def __init__(self, data: TrainingData, settings: Settings, pool: Threads) -> None:
-        dataset, rows, held_out = data.dataset, data.rows, data.held_out
-        assert isinstance(dataset.schema, ImageSchema)
-        self._dataset, self._schema, self._settings = dataset, dataset.schema, settings
-        self._features = features = HaarFeatures(
-            self._schema.shape, settings.channels, settings.kinds, settings.cell_size
-        )
-        copies, width = settings.augment + 1, padded_classes(len(dataset.classes))
-        cached = min(len(rows) * copies, WORKING_SET * settings.sample) + sum(map(len, held_out))
-        per_row, per_cached_row = (
-            features.grid[0] * features.grid[1] + 4 * width + 32,
-            2 * features.entries + 16 * width,
-        )
-        require_memory(len(rows) * copies * per_row + cached * per_cached_row, "training trees on this data")
+        self._dataset, self._settings, self._pool = data.dataset, settings, pool
+        train, fitted, schema, classes = data.dataset.train, data.fitted, data.dataset.schema, len(data.dataset.classes)
+        parts = [train.take(evenly(fitted, WATCHED_TRAINING_ROWS))]
+        parts += [part.take(evenly(len(part), WATCHED_ROWS)) for part in data.held_out]
+        features: Features
+        if isinstance(schema, ImageSchema):
+            features = HaarFeatures(schema, data.channels, settings.kinds, settings.cell_size)
+        else:
+            if len(train) <= FEW_ROWS:
+                train = train.take(fitted).merged()[0]
+                fitted = np.ones(len(train), bool)
+            features = coarse_bins(schema, train, np.flatnonzero(fitted), settings.seed)
+        given = fitted
+        if train.weights is not None:
+            given = (train.weights / train.weights.max()).clip(1e-12).astype(np.float32) * fitted
+        watched: Any = tuple(Split(features.prepare(part.x[:]), read_only(part.y), part.weights) for part in parts)
+        x = features.prepare(train.x) if isinstance(train.x, np.ndarray) else train.x
+        self.job: Any = TreeJob(x, train.y, given, watched, features, classes, settings)
+        self.held_out, self.result_type = watched[1:], result_type(features, classes, settings.depth or 0)
+        self._features, self._rows = features, len(train) * self.job.copies
+        self._grower = Grower(features, classes, settings, pool)
+        self._results: Iterator[np.ndarray] | None = None
 
-        train = dataset.train if len(rows) == len(dataset.train) else dataset.train.take(rows)
-        images, weights = features.prepare(train.x), train.weights
-        if settings.augment:
-            given, images = images, np.empty((len(rows) * copies, *images.shape[1:]), np.uint8)
-            images[: len(rows)], added = given, images[len(rows) :]
-            pool.split(lambda part: augment(given, settings.seed, part.start, part.stop, added), len(added), added.size)
-        if weights is not None:
-            weights = np.tile((weights / weights.max()).clip(1e-12), copies).astype(np.float32)
-        train = Split(read_only(images), np.tile(train.y, copies), weights)
-        parts = tuple(Split(features.prepare(part.x), part.y) for part in held_out)
-        self.job: Job = TreeJob(train, features, len(dataset.classes), settings, parts)
+        row_bytes = min(features.entries, MOST_CANDIDATES) + 4 * watched[0].x[:1].nbytes + 16 * padded_classes(classes)
+        working_set = min(self._rows, LARGEST * settings.sample) * row_bytes
+        stops_early = settings.validation or not isinstance(schema, ImageSchema)
+        trees = 0 if stops_early else 3 * settings.rounds * self.result_type.itemsize
+        scores = data.local * self._rows * 4 * padded_classes(classes)
+        require_memory(working_set + trees + scores, "training trees on this data")
 
-    def choose(self, number: int, search: Search) -> np.ndarray:
-        settings = self._settings
-        candidates = self._features.draw(settings.seed, number, settings.depth * settings.filters)
-        return grow_tree(self._features, candidates.reshape(settings.depth, -1), search)
+    def warm_up(self, search: Search) -> None:
+        plan = Plan(0, 32, 0, min(1.0, 2000 / self._rows))
+        self._grower.load(self._draw(plan, search), plan, 1)
+        self._grower.grow(0, 1)
+
+    def choose(self, history: History, search: Search) -> np.ndarray:
+        if self._results is None:
+            self._results = self._resumed(history, search)
+        return next(self._results)
+
+    def _resumed(self, history: History, search: Search) -> Iterator[np.ndarray]:
+        """Grow the last working set's trees again, and go on from there if they are the saved ones; else begin anew."""
+        if history and (plan := Plan(*history[-1]["plan"].item())).size:
+            results = self._grow_from(plan, search)
+            if all(saved.tobytes() == next(results).tobytes() for saved in history[plan.start :]):
+                return results
+        return self._grow_from(first_plan(len(history), self._rows, self._settings.sample), search)
+
+    def _grow_from(self, plan: Plan, search: Search) -> Iterator[np.ndarray]:
+        """Yield round results for ever, from the first round of a planned working set."""
+        settings, is_images = self._settings, isinstance(self._dataset.schema, ImageSchema)
+        while True:
+            rounds = min(
+                max(plan.start // 2, 4 if self._rows > plan.size else 64),
+                max(plan.size // ROWS_A_ROUND, SHORTEST),
+                LONGEST,
+            )
+            batch, rows = min(settings.batch or 1, max(rounds // 4, 1), plan.start // 4 + 1), self._draw(plan, search)
+            stop = plan.start + rounds // batch * batch
+            self._grower.load(rows, plan, stop - plan.start)
+            for first in range(plan.start, stop, batch):
+                yield from self._grower.grow(first, batch)
+            offset = MARGIN_OFFSET * min(stop, OFFSET_ROUNDS) // OFFSET_ROUNDS if is_images else None
+            plan = next_plan(plan, rows, stop, self._rows, settings.sample, offset)
+
+    def _draw(self, plan: Plan, search: Search) -> WorkingSet:
+        """Draw a working set. If the weights have fallen so far that few rows come, ask again for more."""
+        while True:
+            parts = [part for shard in search(DrawRequest(plan, 0, len(self.job.y))) for part in shard]
+            sent = sum(len(part.x) for part in parts)
+            if sent >= min(self._settings.sample, plan.size) or (sent and not plan.least):
+                return merge(parts, plan, self._settings.sample, self._pool)
+            plan = plan._replace(
+                least=plan.least / 8 * (plan.least > 1e-20),
+                share=plan.share if plan.least else min(2 * plan.share, 1.0),
+            )
+
+    def check(self, history: np.ndarray) -> bool:
+        trees, plans = history[:, 0], history["plan"][:, 0]
+        sound = (
+            (plans["start"] >= 0)
+            & (plans["start"] <= np.arange(len(plans)))
+            & (plans["size"] >= 0)
+            & (np.abs(plans["margin_offset"]) <= 2**30)
+        )
+        drawn = (
+            (plans["share"] > 0)
+            & (plans["share"] <= 1)
+            & (plans["least"] >= 0)
+            & (plans["least"] < 1e30)
+            & (np.abs(plans["phase"]) <= 1)
+        )
+        leaves = all(np.abs(own.astype(np.int32)).max() <= LEAF_UNIT for own in trees["leaves"])
+        return bool(
+            (sound & (drawn | (plans["size"] == 0))).all()
+            and leaves
+            and self._features.contain(trees["features"]).all()
+        )
 
     def finished(self, result: np.ndarray) -> bool:
         return False
 
     def describe(self, result: np.ndarray) -> list[str]:
-        return [self._features.describe(result["filter"][0])]
+        return [
+            self._features.describe(self._features.on_input(result["features"][0, :1], result["cuts"][0, :1])[0][0])
+        ]
 
     def assemble(self, history: History, records: Sequence[Record]) -> Forest:
-        trees, leaves = np.array(history, RESULT), np.array([record.leaves for record in records])
-        splits = trees["filter"].copy(), trees["cut"]
-        return Forest(self._dataset.classes, self._schema, len(trees), self._settings.channels, *splits, leaves)
-
-    def temperature(self, model: Forest, rows: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> float:
-        return fit_temperature(scores, self._dataset.train.y[rows], counts, trained_on=True)
+        leaves, splits, cuts = aligned_zeros((len(history), *self.result_type["leaves"].shape), np.int16), [], []
+        for first in range(0, len(history), 100):  # a few at a time, as the leaves of many classes are large
+            trees = stack(history[first : first + 100])[:, 0]
+            leaves[first : first + 100] = trees["leaves"]
+            splits.append(trees["features"].copy())
+            cuts.append(trees["cuts"].copy())
+        features, used = self._features.narrow(np.concatenate(splits))
+        return Forest(
+            self._dataset.classes, self._dataset.schema, len(history), features, used, np.concatenate(cuts), leaves
+        )

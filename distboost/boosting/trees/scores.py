@@ -1,76 +1,95 @@
-"""Rows' scores under the trees so far."""
+"""The trees so far, and the errors that they make on the rows that are watched."""
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from distboost.boosting.protocols import Threads
+from distboost.boosting.protocols import CHECK_EVERY, History, Record, Step, Threads, stack
 from distboost.features.protocol import Features
-from distboost.kernels.features.matrix import fill_matrix
-from distboost.kernels.trees.loss import count_errors, weigh_rows
-from distboost.kernels.trees.routing import add_trees, padded_classes, route
+from distboost.kernels.trees.loss import count_errors
+from distboost.kernels.trees.routing import class_width, find_leaves, padded_classes
 from distboost.kernels.vectors import BLOCK, aligned_zeros, padded
 from distboost.types.dataset import Split
+from distboost.types.filters import NODE
+
+MOST_AT_ONCE = 2000
+"""Trees whose leaves the watched rows find in one pass."""
 
 
-class RowScores:
-    """The scores of all training rows, which have no matrix and so are brought up to date only now and then.
+class Trees:
+    """The `done` trees so far, as the kernels take them."""
 
-    Attributes:
-        scores: int32 (rows, padded classes).
-        weights: float32 (rows,), each row's probability of a wrong class.
+    def __init__(self, features: Features, classes: int, depth: int) -> None:
+        self.features, self.classes, self.done = features, classes, 0
+        self._nodes = np.zeros((0, 2**depth - 1), NODE)
+        self._leaves = np.zeros((0, 2**depth, padded_classes(classes)), np.int16)
+
+    def advance(self, results: History) -> tuple[()]:
+        """Add the trees of some round results."""
+        if (stop := self.done + len(results)) > len(self._nodes):
+            old, room = (self._nodes, self._leaves), stop * 3 // 2
+            self._nodes, self._leaves = (aligned_zeros((room, *array.shape[1:]), array.dtype) for array in old)
+            self._nodes[: self.done], self._leaves[: self.done] = (array[: self.done] for array in old)
+        if len(results):
+            new, nodes = stack(results)[:, 0], self._nodes[self.done : stop]
+            nodes[:] = self.features.nodes(new["features"])
+            nodes["cut"], self._leaves[self.done : stop], self.done = new["cuts"], new["leaves"], stop
+        return ()
+
+    def forest(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+        """Give the (trees, leaves, width) of some rounds."""
+        return self._nodes[start:stop], self._leaves[start:stop], class_width(self.classes)
+
+
+class WatchedRows:
+    """The booster's record of each round: its errors on some training rows, test rows and validation rows.
+
+    The rows keep only their scores. Their channels are made anew for each run of trees, so long runs cost least.
     """
 
-    def __init__(self, train: Split, features: Features, classes: int, pool: Threads) -> None:
-        self._train, self._features, self._classes, self._pool = train, features, classes, pool
-        self.scores = aligned_zeros((len(train), padded_classes(classes)), np.int32)
-        self.weights = np.empty(len(train), np.float32)
+    def __init__(self, trees: Trees, parts: tuple[Split, Split, Split], rate: float, pool: Threads) -> None:
+        self.trees, self._parts, self._rate, self._pool, self.done = trees, parts, rate, pool, 0
+        self._scores = [aligned_zeros((len(part), padded_classes(trees.classes)), np.int32) for part in parts]
+        self._loss = trees.classes, class_width(trees.classes), 0
+        self._errors(0, slice(1), self._reached(0, slice(1), 0, 0), 0)  # compiles
 
-    def update(self, trees: np.ndarray, leaves: np.ndarray, margin_offset: int) -> tuple[int, int]:
-        """Add some trees, and weigh the rows. Returns the least margin and the number of wrong rows."""
-        train, features = self._train, self._features
+    def advance(self, results: History) -> Iterator[Record]:
+        first, self.done = self.done, self.done + len(results)
+        self.trees.advance(results[self.trees.done - first :])
+        for start in range(first, self.done, MOST_AT_ONCE):
+            yield from self._records(start, min(start + MOST_AT_ONCE, self.done))
 
-        def score(part: slice) -> tuple[int, int]:
-            if len(trees):
-                add_trees(
-                    train.x[part], features.parameters, trees, leaves, features.new_matrix(BLOCK), self.scores[part]
-                )
-            return weigh_rows(self.scores[part], train.y[part], self._classes, margin_offset, self.weights[part])
+    def _records(self, start: int, stop: int) -> Iterator[Record]:
+        train_errors, test_errors = self._error_rates(0, start, stop), self._error_rates(1, start, stop)
+        pieces, added = self._over_rows(2, stop - start, lambda rows: self._reached(2, rows, start, stop)), start
+        reached, validation = np.hstack(pieces) if pieces else None, self._scores[2][:, : self.trees.classes]
+        for number, train_error, test_error in zip(range(start + 1, stop + 1), train_errors, test_errors, strict=True):
+            if reached is not None and (number % CHECK_EVERY == 0 or number == stop):
+                self._errors(2, slice(None), reached[added - start : number - start], added)
+                added = number
+            scores = () if number % CHECK_EVERY else (None, validation.T.astype(float, order="C"))
+            yield Record((Step(math.nan, self._rate, math.nan, train_error, test_error),), scores)
 
-        margins, errors = zip(*self._pool.split(score, len(train), 1000 * len(train), BLOCK), strict=True)
-        return min(margins), sum(errors)
+    def _over_rows(self, part: int, trees: int, function: Callable[[slice], np.ndarray]) -> list[np.ndarray]:
+        count = len(self._parts[part])
+        return self._pool.split(function, count, count * (1000 + 30 * trees), BLOCK)
 
+    def _error_rates(self, part: int, start: int, stop: int) -> list[float]:
+        def count(rows: slice) -> np.ndarray:
+            return self._errors(part, rows, self._reached(part, rows, start, stop), start)
 
-class CachedRows:
-    """Rows that keep their feature matrix, so that each new tree can score them at once.
+        counts = self._over_rows(part, stop - start, count)
+        return (np.sum(counts, 0) / len(self._parts[part])).tolist() if counts else [math.nan] * (stop - start)
 
-    Attributes:
-        labels: int32 (rows,).
-        scores: int32 (rows, padded classes).
-        leaf_indices: int16 (padded rows,), the leaf that each row reached in the newest tree.
-    """
+    def _reached(self, part: int, rows: slice, start: int, stop: int) -> np.ndarray:
+        features, x = self.trees.features, self._parts[part].x[rows]
+        reached = np.empty((stop - start, padded(len(x))), np.uint8)
+        find_leaves(x, features.parameters, self.trees.forest(start, stop)[0], features.new_matrix(BLOCK), reached)
+        return reached
 
-    def __init__(self, count: int, features: Features, classes: int, pool: Threads) -> None:
-        self._features, self._classes, self._pool = features, classes, pool
-        self.matrix, self.labels = features.new_matrix(count, odd=True), np.zeros(count, np.int32)
-        self.scores = aligned_zeros((count, padded_classes(classes)), np.int32)
-        self.leaf_indices = np.zeros(padded(count), np.int16)
-
-    def load(self, split: Split, rows: np.ndarray) -> None:
-        """Fill the matrix and the labels from some `rows` of a prepared split."""
-
-        def fill(part: slice) -> None:
-            fill_matrix(split.x, self._features.parameters, rows, part.start, part.stop, self.matrix)
-
-        self._pool.split(fill, len(rows), 1000 * len(rows), BLOCK)
-        self.labels[:] = split.y[rows]
-
-    def add_tree(self, tree: np.ndarray, leaves: np.ndarray) -> float:
-        """Add a tree to the scores, and give the error rate."""
-
-        def score(part: slice) -> int:
-            route(self.matrix, tree, part.start, part.stop, self.leaf_indices)
-            return count_errors(self.scores[part], self.labels[part], self._classes, leaves, self.leaf_indices[part])
-
-        count = len(self.labels)
-        return sum(self._pool.split(score, count, count * len(tree), BLOCK)) / count if count else math.nan
+    def _errors(self, part: int, rows: slice, reached: np.ndarray, start: int) -> np.ndarray:
+        """Add the trees from `start` on to some rows' scores, and count the wrong rows after each."""
+        errors, leaves = np.empty(len(reached), np.int64), self.trees.forest(start, start + len(reached))[1]
+        count_errors(leaves, reached, (self._scores[part][rows], self._parts[part].y[rows]), self._loss, errors)
+        return errors

@@ -16,7 +16,7 @@ import ray
 if TYPE_CHECKING:
     import numpy as np
 
-    from distboost.boosting.protocols import Record, SearchRequest
+    from distboost.boosting.protocols import Record, Request
 
 ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
@@ -55,8 +55,7 @@ class Actor:
     def replay(self, results: "np.ndarray") -> None:
         """Apply round results that this actor has not seen."""
         # Arguments arrive read-only, which Numba would compile for anew.
-        for result in results.copy():
-            self._boosters.advance(result)
+        self._boosters.advance(results.copy())
 
 
 class Worker(Actor):
@@ -66,7 +65,7 @@ class Worker(Actor):
         self._worker = job.worker(pool, device)
         return self._worker.boosters
 
-    def search(self, results: "np.ndarray", shard: "SearchRequest") -> "np.ndarray":
+    def search(self, results: "np.ndarray", shard: "Request") -> Any:
         """Catch up with the round results, and search."""
         self.replay(results)
         return self._worker.search(copy.deepcopy(shard))
@@ -80,4 +79,4 @@ class Booster(Actor):
 
     def advance(self, results: "np.ndarray") -> list["Record"]:
         """Apply round results, and give their records."""
-        return [self._boosters.advance(result) for result in results.copy()]
+        return list(self._boosters.advance(results.copy()))

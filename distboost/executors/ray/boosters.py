@@ -19,8 +19,8 @@ class BoosterActors:
     """The booster actors. All work on one batch of rounds, and the next begins when its records are out."""
 
     def __init__(self, count: int, node: Node, threads: int, context: RunContext) -> None:
-        groups = [range(count)[part] for part in partition(count, [1] * min(count, MOST_ACTORS))]
-        slot = WorkerSlot(node, max(1, threads // len(groups)))
+        groups = [range(count)[part] for part in partition(count, [1] * min(count, MOST_ACTORS))] if count else []
+        slot = WorkerSlot(node, max(1, threads // max(len(groups), 1)))
         self.actors = [ActorHandle(f"booster {n}", Booster, which, slot, context) for n, which in enumerate(groups)]
         self.done = self._stop = 0
         """The batch is `history[done:_stop]`."""
@@ -39,7 +39,7 @@ class BoosterActors:
         for actor, answered in await_calls(self.actors, seconds):
             if records := actor.collect(answered):
                 self._parts[actor], actor.losses = records, 0
-        if len(self._parts) == len(self.actors):
+        if self._parts and len(self._parts) == len(self.actors):
             parts, self.done = [self._parts.pop(actor) for actor in self.actors], self._stop
             self._feed(history, at_once=False)
             yield from map(Record.join, zip(*parts, strict=True))

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from typing import Any
 
-import numpy as np
 import ray
 
-from distboost.boosting.protocols import History, Learner, Record, SearchRequest
+from distboost.boosting.protocols import History, Learner, Record, Request
+from distboost.executors.driver_boosters import DriverBoosters
 from distboost.executors.ray.actors import installed_version
 from distboost.executors.ray.boosters import BoosterActors
 from distboost.executors.ray.connection import connected
@@ -35,43 +36,49 @@ class RayExecutor:
             nodes = await_free_nodes(placement.device, address, say)
             home = next(node for node in nodes if node.id == ray.get_runtime_context().get_node_id())
             slots = _slots(nodes, placement, address, say)
-            context = RunContext(address, ray.put(learner.job), installed_version(), say)
-            learner.job = ray.get(context.job)  # frees the driver's own copy
+            context = RunContext(address, ray.put(learner.job), learner.job.lag, installed_version(), say)
+            learner.job = job = ray.get(context.job)  # frees the driver's own copy
 
             self._workers = WorkerActors(slots, placement, context)
             stack.callback(close_all, self._workers.actors)
-            if learner.job.booster_count > 1:  # compile their kernels once, into this node's cache
-                learner.job.boosters(range(1), ThreadPool(1))
-            threads = placement.threads or home.cpus or placement.local_threads()
-            self._boosters = BoosterActors(learner.job.booster_count, home, threads, context)
-            stack.callback(close_all, self._boosters.actors)
-            say(
-                f"Ray cluster at {address}: {_several(len(slots), 'worker')} with "
-                f"{_several(sum(slot.threads for slot in slots), 'thread')} on "
-                f"{_several(len({slot.node for slot in slots}), 'node')}, and "
-                f"{_several(len(self._boosters.actors), 'booster actor')}"
+            if job.booster_count > 1:  # compile their kernels once, into this node's cache
+                job.boosters(range(1), ThreadPool(1))
+            pool = stack.enter_context(closing(ThreadPool(placement.local_threads())))
+            self._own = None if job.booster_count else DriverBoosters(job, pool)
+            self._boosters = BoosterActors(
+                job.booster_count, home, placement.threads or home.cpus or pool.threads, context
             )
+            stack.callback(close_all, self._boosters.actors)
+            threads, used = sum(slot.threads for slot in slots), len({slot.node for slot in slots})
+            boosters = f", and {_several(len(self._boosters.actors), 'booster actor')}" if job.booster_count else ""
+            workers = f"{_several(len(slots), 'worker')} with {_several(threads, 'thread')} on {_several(used, 'node')}"
+            say(f"Ray cluster at {address}: {workers}{boosters}")
             while any(actor.call for actor in self._workers.actors + self._boosters.actors):
                 self._workers.poll((), TICK_SECONDS)
                 list(self._boosters.poll((), TICK_SECONDS))
-            self._stack, self._polled = stack.pop_all(), 0.0
-            self.workers = len(slots)
+            self._stack, self._polled, self._begun, self.workers = stack.pop_all(), 0.0, time.monotonic(), len(slots)
 
-    def search(self, history: History, request: SearchRequest) -> list[np.ndarray]:
-        shard_splits = self._workers.search(history, request)
+    def search(self, history: History, request: Request) -> list[Any]:
+        answers = self._workers.search(history, request)
         self.workers = len(self._workers.actors)
-        return shard_splits
+        return answers
 
     def records(self, history: History, wait: bool) -> Iterator[Record]:
         workers, boosters = self._workers, self._boosters
-        if time.monotonic() - self._polled > POLL_SECONDS or len(history) % BATCH == 0:
+        if self._own:
+            yield from self._own.records(history, wait)
+        elif time.monotonic() - self._polled > POLL_SECONDS or len(history) % BATCH == 0:
             self._polled = time.monotonic()
             yield from boosters.poll(history, 0)
-        while (wait and boosters.done < len(history)) or boosters.behind(history):
+        while not self._own and ((wait and boosters.done < len(history)) or boosters.behind(history)):
             workers.poll(() if wait else history, 0)
             yield from boosters.poll(history, TICK_SECONDS)
         while not wait and workers.behind(history):  # in a replay
             workers.poll(history, TICK_SECONDS)
+
+    def backlog(self, history: History) -> float:
+        a_round = (time.monotonic() - self._begun) / max(len(history), 1)
+        return self._own.cost if self._own else (len(history) - self._boosters.done) * a_round
 
     def close(self) -> None:
         self._stack.close()

@@ -11,10 +11,10 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from distboost.boosting.protocols import History
+from distboost.boosting.protocols import History, stack
 from distboost.executors.addresses import ANSWER_SECONDS, probe
 from distboost.executors.ray.slots import WorkerSlot
-from distboost.types.errors import DistboostError
+from distboost.types.errors import DistboostError, StoreNotFound
 
 BATCH = 100
 """The most round results in one call, which bounds the memory of a replay."""
@@ -40,6 +40,8 @@ class RunContext:
 
     address: str
     job: ray.ObjectRef
+    lag: int
+    """The job's."""
     version: str
     say: Callable[[str], None]
     failure: str | None = None
@@ -88,9 +90,9 @@ class ActorHandle:
 
     def feed(self, method: str, history: History, stop: int, *arguments: object) -> None:
         """Call `method` with the results before `stop` that the actor has not seen, or a batch of them."""
-        results = np.array(history[self.done : min(stop, self.done + BATCH)])
+        results = history[self.done : min(stop, self.done + BATCH + self._context.lag)]
         self.done += len(results)
-        self.ask(method, results, *arguments)
+        self.ask(method, stack(results) if results else np.zeros(0), *arguments)
 
     def collect(self, answered: bool) -> Any:
         """Give the call's result: None while it is in flight, or if the actor was lost and is being replaced."""
@@ -102,7 +104,9 @@ class ActorHandle:
         except RayTaskError as error:
             cause = error.cause
             plain = isinstance(cause, DistboostError | ImportError)
-            raise DistboostError(f"{self.name}: {cause if plain else repr(cause)}") from error
+            raise (StoreNotFound if isinstance(cause, StoreNotFound) else DistboostError)(
+                f"{self.name}: {cause if plain else repr(cause)}"
+            ) from error
         except RayError:
             return self._replace("died")
         self.call, self._started = None, True

@@ -2,12 +2,10 @@
 
 import time
 from collections.abc import Container, Sequence
-from dataclasses import replace
 from itertools import count
+from typing import Any
 
-import numpy as np
-
-from distboost.boosting.protocols import History, SearchRequest
+from distboost.boosting.protocols import History, Request
 from distboost.executors.ray.actors import Worker
 from distboost.executors.ray.handles import BATCH, TICK_SECONDS, ActorHandle, ActorLost, RunContext, await_calls
 from distboost.executors.ray.nodes import living_nodes
@@ -16,9 +14,7 @@ from distboost.types.errors import DistboostError
 from distboost.types.settings import Placement
 
 NEAR = 8
-"""A worker that is more rounds behind catches up by itself, while the others search."""
-WARM_UP_CANDIDATES = 16
-"""A new worker first searches so many candidates for nothing, so that nobody waits while it compiles."""
+"""A worker that is more rounds behind than this and the job's lag catches up by itself, while the others search."""
 NODE_CHECK_SECONDS = 2.0
 
 
@@ -29,31 +25,32 @@ class WorkerActors:
         self._placement, self._context = placement, context
         self._numbers, self._nodes_checked = count(), time.monotonic()
         self.actors = [self._open(slot) for slot in slots]
+        self._near = NEAR + context.lag
         self._barred: set[str] = set()
         self._newcomers: set[ActorHandle] = set()
-        self._warm_up: SearchRequest | None = None
+        self._warm_up: Request | None = None
 
     def _open(self, slot: WorkerSlot) -> ActorHandle:
         return ActorHandle(f"worker {next(self._numbers)}", Worker, self._placement.device, slot, self._context)
 
-    def search(self, history: History, request: SearchRequest) -> list[np.ndarray]:
+    def search(self, history: History, request: Request) -> list[Any]:
         """Shard a search over the ready workers. A lost shard is shared out again, to the same result."""
         if not history and not self._warm_up:
             self._warm_up = request
-        waiting, shard_splits = [request], []
-        asked: dict[ActorHandle, SearchRequest] = {}
+        waiting, answers = [request], []
+        asked: dict[ActorHandle, Request] = {}
         while waiting or asked:
-            ready = [actor for actor in self.actors if not actor.call and len(history) - actor.done <= NEAR]
+            ready = [actor for actor in self.actors if not actor.call and len(history) - actor.done <= self._near]
             if waiting and ready:
                 for actor, shard in zip(ready, waiting.pop().shards([p.slot.share for p in ready]), strict=True):
-                    if len(shard.candidates):
+                    if len(shard):
                         actor.feed("search", history, len(history), shard)
                         asked[actor] = shard
             self.poll(history, 0 if asked else TICK_SECONDS / 5, but=asked)
             for actor, answered in await_calls(asked, TICK_SECONDS):
-                best_splits = self._collect(actor, answered)
-                if best_splits is not None:
-                    shard_splits.append(best_splits)
+                answer = self._collect(actor, answered)
+                if answer is not None:
+                    answers.append(answer)
                     actor.losses = 0
                     if actor in self._newcomers:
                         self._newcomers.remove(actor)
@@ -61,11 +58,11 @@ class WorkerActors:
                     del asked[actor]
                 elif actor not in self.actors or actor.method != "search":
                     waiting.append(asked.pop(actor))
-        return shard_splits
+        return answers
 
     def behind(self, history: History) -> bool:
         """Tell whether all workers have more than a batch of rounds to replay."""
-        return all(len(history) - actor.done > BATCH for actor in self.actors)
+        return all(len(history) - actor.done > BATCH + self._near for actor in self.actors)
 
     def poll(self, history: History, seconds: float, but: Container[ActorHandle] = ()) -> None:
         """Bring on the workers that are starting or catching up, waiting at most so long, and look for new nodes."""
@@ -75,13 +72,12 @@ class WorkerActors:
             self._collect(actor, answered)
             if actor.method == "load" and not actor.call and self._warm_up:
                 self._newcomers.add(actor)
-                few = replace(self._warm_up, candidates=self._warm_up.candidates[:WARM_UP_CANDIDATES])
-                actor.feed("search", [], 0, few)
+                actor.feed("search", [], 0, self._warm_up.small())  # so that nobody waits while it compiles
         for actor in self.actors:
-            if not actor.call and len(history) - actor.done > NEAR:
+            if not actor.call and len(history) - actor.done > self._near:
                 actor.feed("replay", history, len(history))
 
-    def _collect(self, actor: ActorHandle, answered: bool) -> np.ndarray | None:
+    def _collect(self, actor: ActorHandle, answered: bool) -> Any:
         """Give a call's result, or drop a worker that is lost for good."""
         try:
             return actor.collect(answered)

@@ -1,25 +1,31 @@
 """The feature matrix of images: the integral images of their channels."""
 
+from typing import Any
+
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.features.channels import fill_gradients
-from distboost.kernels.vectors import BLOCK, convert, interleave, load, repeat, store
+from distboost.kernels.features.channels import make_channels
+from distboost.kernels.vectors import BLOCK, aligned_scratch, convert, interleave, load, repeat, store
+
+PLANE = np.dtype([(field, np.int64) for field in ("height", "width", "entry")])
+"""One channel. Entry `entry + i * (width + 1) + j` of a matrix holds the sum of `channel[:i, :j]`, wrapped round."""
+WHOLE_BLOCK, ONE_ROW = (0,) * BLOCK, (0,)
 
 
 @inline
-def _gather_block(images: np.ndarray, rows: np.ndarray, first: int, pixels: np.ndarray, scratch: np.ndarray) -> None:
-    """Transpose the block of images `rows[first:]` into flat uint8 `pixels`. `scratch` holds 2 * BLOCK**2 bytes."""
-    size, square = len(pixels) // BLOCK, BLOCK * BLOCK
+def _transpose(images: np.ndarray, starts: np.ndarray, size: int, pixels: np.ndarray, scratch: np.ndarray) -> None:
+    """Turn BLOCK runs of `size` bytes, which begin at `starts` in flat `images`, into `pixels` (size, BLOCK)."""
+    square = BLOCK * BLOCK
     if size < BLOCK:
         for j in range(BLOCK):
             for p in range(size):
-                pixels[p * BLOCK + j] = images.flat[rows[min(first + j, len(rows) - 1)] * size + p]
+                pixels[p * BLOCK + j] = images[starts[j] + p]
         return
     for start in range(0, size, BLOCK):
         p = min(start, size - BLOCK)
         for j in range(BLOCK):
-            store(scratch, j * BLOCK, load(images, rows[min(first + j, len(rows) - 1)] * size + p, BLOCK))
+            store(scratch, j * BLOCK, load(images, starts[j] + p, BLOCK))
         for step in range(5):  # five perfect shuffles transpose 2**5 by 2**5
             source = step % 2 * square
             for j in range(0, square // 2, BLOCK):
@@ -31,36 +37,63 @@ def _gather_block(images: np.ndarray, rows: np.ndarray, first: int, pixels: np.n
 
 
 @inline
-def _integrate_line(line: np.ndarray, start: int, width: int, matrix: np.ndarray, entry: int, first: int) -> None:
-    """Add the running sum of a line of a channel to the corners above it, which begin at `entry`."""
-    n, running = matrix.shape[1], convert(repeat(0, BLOCK), matrix.dtype)
-    for j in range(width):
-        running += convert(load(line, (start + j) * BLOCK, BLOCK), matrix.dtype)
-        above = (entry + j + 1) * n + first
-        store(matrix, above + (width + 1) * n, load(matrix, above, BLOCK) + running)
+def _integrate(pixels: np.ndarray, planes: np.ndarray, width: Any, matrix: np.ndarray, first: int) -> None:
+    """Fill the matrix from row `first` on, from `pixels` (size, rows), where `width` has an item for each row."""
+    n, at = matrix.shape[1], 0
+    for plane in planes:
+        for i in range(plane.height):
+            running, above = (
+                convert(repeat(0, width), matrix.dtype),
+                (plane.entry + i * (plane.width + 1) + 1) * n + first,
+            )
+            for _ in range(plane.width):
+                running += convert(load(pixels, at, width), matrix.dtype)
+                store(matrix, above + (plane.width + 1) * n, load(matrix, above, width) + running)
+                at, above = at + len(width), above + n
+
+
+@inline
+def _fill(channels: Any, starts: Any, planes: Any, pixels: Any, scratch: Any, matrix: np.ndarray, first: int) -> None:
+    if matrix.shape[1] == 1:
+        _integrate(channels[starts[0] :], planes, ONE_ROW, matrix, 0)
+    else:
+        _transpose(channels, starts, len(pixels) // BLOCK, pixels, scratch)
+        _integrate(pixels, planes, WHOLE_BLOCK, matrix, first)
+
+
+@kernel
+def image_space(planes: np.ndarray, program: Any) -> Any:
+    """Allocate the scratch that `fill_integrals` needs."""
+    size, buffer, scratch, taps = 0, 0, 0, 0
+    for plane in planes:
+        size += plane.height * plane.width
+    if program is not None:
+        buffer, scratch, taps = program[2], program[3], len(program[1])
+    making = aligned_scratch(buffer, np.int16), aligned_scratch(scratch, np.int16), np.empty(taps, np.int64)
+    channels, pixels = aligned_scratch((size + 1) * BLOCK, np.uint8), aligned_scratch(size * BLOCK, np.uint8)
+    return making, channels, pixels, aligned_scratch(2 * BLOCK * BLOCK, np.uint8), np.empty(BLOCK, np.int64)
 
 
 @kernel
 def fill_integrals(
-    images: np.ndarray, gradients: int | None, rows: np.ndarray, start: int, stop: int, matrix: np.ndarray
+    images: np.ndarray, planes: np.ndarray, program: Any, space: Any, rows: np.ndarray, matrix: np.ndarray, first: int
 ) -> None:
-    """Fill the blocks start:stop of a matrix from the same `rows` of uint8 `images` (n, height, width, channels).
+    """Fill one block of a matrix, from its row `first` on, from up to BLOCK `rows` of `images` (n, h, w, colours).
 
-    Entry (c * (height + 1) + i) * (width + 1) + j holds the sum of `channel[c, :i, :j]`, wrapped round. The entries
-    with i = 0 or j = 0 must already be 0. `gradients` counts the channels after the first; with None, their code is not
-    even compiled. The last block is padded with the last row.
+    `program` holds the steps that make the channels, and their weights. If it is None, the image is the only channel,
+    and no step is even compiled. The entries above and left of each channel must already be 0. A short block is padded
+    with its last row, unless the matrix is of a single row.
     """
-    _, height, width, colours = images.shape
-    pixels, scratch = np.empty(height * width * colours * BLOCK, np.uint8), np.empty(2 * BLOCK * BLOCK, np.uint8)
-    lines = np.empty((0 if gradients is None else gradients, width, BLOCK), np.int16)
-    for first in range(start, stop, BLOCK):
-        _gather_block(images, rows, first, pixels, scratch)
-        for i in range(height):
-            _integrate_line(pixels, i * width, width, matrix, i * (width + 1), first)
-            if gradients is not None:
-                fill_gradients(pixels, i, height, lines)
-                for c in range(gradients):
-                    _integrate_line(lines, c * width, width, matrix, ((c + 1) * (height + 1) + i) * (width + 1), first)
+    (making, channels, pixels, scratch, starts), flat = space, images.reshape(-1)
+    size, count, image = len(pixels) // BLOCK, min(len(rows), BLOCK), len(flat) // len(images)
+    for j in range(BLOCK):
+        starts[j] = (rows[min(j, count - 1)] if program is None else min(j, count - 1)) * size
+    if program is None:
+        _fill(flat, starts, planes, pixels, scratch, matrix, first)
+    else:
+        for j in range(count):
+            make_channels(flat[rows[j] * image :], program[0], program[1], making, channels[j * size :])
+        _fill(channels, starts, planes, pixels, scratch, matrix, first)
 
 
 @kernel

@@ -97,3 +97,12 @@ def scan(rows: Any, sorted_indices: Any, columns: np.ndarray, state: Any) -> tup
         if found:
             break
     return error, winner, cut, flipped
+
+
+@kernel
+def balance_categories(codes: np.ndarray, labels: np.ndarray, label: int, weights: np.ndarray, count: int) -> Any:
+    """Sum the positive less the negative weight of each category. The best set is of those whose sum is above 0."""
+    balances = np.zeros(count, np.int64)
+    for i in range(len(weights)):
+        balances[np.uint64(codes[i])] += np.int64(np.ceil(weights[i])) * (1 if labels[i] == label else -1)
+    return balances

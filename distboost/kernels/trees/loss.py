@@ -1,11 +1,12 @@
 """The softmax loss of the trees' booster: how much each row weighs, and its gradients.
 
-Scores are logits in bits. A row's *gradients* are int32 (padded classes,): its one-hot label less its probabilities,
-which points downhill, times the row's importance weight. As in Gentle AdaBoost, a *hessian* is its gradient's absolute
-value. Each row's are worked out with +, * and / alone, which round the same everywhere, and are summed as integers.
+Scores are logits in bits. A row's *odds* are float32 (padded classes,): each other class's probability over that of
+its own, and 0 for its own. Its *gradients* are its one-hot label less its probabilities, which points downhill. As in
+Gentle AdaBoost, a *hessian* is its gradient's absolute value. Everything is worked out with +, * and / in a fixed
+order, which rounds the same everywhere. `width` is as in `distboost.kernels.trees.routing`.
 
-A *margin offset* is taken from the score of each row's own class. It keeps the hardest rows at about even odds, so
-that the margins go on growing once all rows are right, as AdaBoost's do.
+A *margin offset* is taken from the score of each row's own class. It keeps the hardest rows in play, so that the
+margins go on growing once all rows are right, as AdaBoost's do.
 """
 
 from typing import Any
@@ -13,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.random import SAMPLES, stream, uniform
-from distboost.kernels.trees.routing import CLASSES, add_leaf
+from distboost.kernels.random import SAMPLES, between, stream, uniform
 from distboost.kernels.vectors import (
     absolute,
+    aligned_scratch,
     convert,
     float_total,
     largest,
@@ -31,136 +32,112 @@ from distboost.kernels.vectors import (
 )
 from distboost.types.fixed_point import LEAF_UNIT
 
-INDICES = np.arange(CLASSES, dtype=np.int32)
+INDICES = np.arange(16, dtype=np.int32)
 FAR = 2**30
-PAIR = 2 * CLASSES
-"""The gradients of CLASSES classes and then their hessians, as the search for splits reads them."""
+MOST_BITS = 40
+"""Odds are kept between 2**-MOST_BITS and 2**MOST_BITS, far from float32's slow denormals and from its infinity."""
 
 
 @inline
-def _power_of_two(score: Any) -> Any:
-    """Approximate 2**(score / LEAF_UNIT), for scores up to 0, and never by a denormal."""
-    score = maximum(score, -60 * LEAF_UNIT) * (2**23 // LEAF_UNIT) + (127 << 23)
+def power_of_two(score: Any) -> Any:
+    """Give 2**(score / LEAF_UNIT) to within 1e-4, for a vector of int32, within MOST_BITS."""
+    score = minimum(maximum(score, -MOST_BITS * LEAF_UNIT), MOST_BITS * LEAF_UNIT) * (2**23 // LEAF_UNIT) + (127 << 23)
     fraction = convert(score & 2**23 - 1, np.float32) * 2.0**-23
-    return reinterpret(score & -(2**23), np.float32) * (fraction * (fraction * 0.344 + 0.656) + 1.0)
+    curve = ((fraction * 0.0780245 + 0.2260672) * fraction + 0.6958335) * fraction + 1.0
+    return reinterpret(score & -(2**23), np.float32) * curve
 
 
 @inline
-def margin(scores: np.ndarray, row: int, label: int, classes: int) -> int:
+def _margin(scores: np.ndarray, row: int, label: int, classes: int, width: Any) -> int:
     """Give the lead of the row's own class over the best other, which is negative just where the argmax is wrong."""
-    rival = repeat(np.int32(-FAR), CLASSES)
-    for c in range(0, classes, CLASSES):
-        class_indices = load(INDICES, 0, CLASSES) + c
-        score = load(scores, row * scores.shape[1] + c, CLASSES) + convert(class_indices < label, np.int32)
-        rival = maximum(rival, where((class_indices != label) & (class_indices < classes), score, -FAR))
-    return scores[row, np.uint64(label)] - largest(rival)
-
-
-@inline
-def _odds(
-    scores: np.ndarray, row: int, label: int, classes: int, own_margin: int, offset: int, odds: np.ndarray
-) -> tuple[Any, Any]:
-    """Fill `odds` with those of the other classes. Returns their sum, and the odds of the row's own."""
-    own = scores[row, np.uint64(label)] - offset
-    top = max(own, own + offset - own_margin)
-    others = repeat(np.float32(0), CLASSES)
-    for c in range(0, classes, CLASSES):
-        class_indices = load(INDICES, 0, CLASSES) + c
-        score = where(class_indices == label, own, load(scores, row * scores.shape[1] + c, CLASSES))
-        power = where(class_indices < classes, _power_of_two(minimum(score - top, 0)), 0.0)
-        store(odds, c, power)
-        others += where(class_indices == label, 0.0, power)
-    return float_total(others), odds[np.uint64(label)]
+    rival = repeat(np.int32(-FAR), width)
+    for c in range(0, classes, len(width)):
+        indices = load(INDICES, 0, width) + c
+        score = load(scores, row * scores.shape[1] + c, width) + convert(indices < label, np.int32)
+        rival = maximum(rival, where((indices != label) & (indices < classes), score, -FAR))
+    return scores[np.uint64(row), np.uint64(label)] - largest(rival)
 
 
 @kernel
-def weigh_rows(
-    scores: np.ndarray, labels: np.ndarray, classes: int, offset: int, weights: np.ndarray
-) -> tuple[int, int]:
-    """Fill float32 `weights` with each row's probability of a wrong class. Returns the least margin and the errors."""
-    odds, least, errors = np.empty(scores.shape[1], np.float32), FAR, 0
-    for row in range(len(labels)):
-        own_margin = margin(scores, row, labels[row], classes)
-        others, own = _odds(scores, row, labels[row], classes, own_margin, offset, odds)
-        weights[row] = others / (others + own)
-        least, errors = min(least, own_margin), errors + (own_margin < 0)
-    return least, errors
+def weigh_rows(scores: np.ndarray, labels: np.ndarray, loss: Any, odds: np.ndarray, weights: np.ndarray) -> int:
+    """Fill the rows' `odds`, and multiply float32 `weights` by their probabilities of a wrong class.
 
-
-@kernel
-def prioritise(weights: np.ndarray, seed: int, draw: int, keys: np.ndarray) -> float:
-    """Fill int64 `keys` with the bits of float32 mass / uniform, above the row's number. Returns the whole mass."""
-    state, whole = stream(seed, SAMPLES, draw), 0.0
-    for row in range(len(weights)):
-        keys[row] = (np.int64(np.float32(weights[row] / uniform(state, row)).view(np.int32)) << 32) + row
-        whole += weights[row]
-    return whole
-
-
-@kernel
-def update_gradients(loss: Any, leaves: np.ndarray, leaf_indices: np.ndarray, gradients: np.ndarray) -> int:
-    """Add each row's leaf to its scores, and fill its `gradients`, times its factor. Returns the errors."""
-    scores, labels, classes, offset, factors = loss
-    odds, errors = np.empty(scores.shape[1], np.float32), 0
-    for row in range(len(labels)):
-        label = labels[row]
-        add_leaf(scores, row, leaves, leaf_indices[row])
-        own_margin = margin(scores, row, label, classes)
-        others, own = _odds(scores, row, label, classes, own_margin, offset, odds)
-        share = np.float32(1) / (others + own)
-        for c in range(0, classes, CLASSES):
-            is_own = load(INDICES, 0, CLASSES) + c == label
-            hessian = where(is_own, others, load(odds, c, CLASSES)) * share
-            weight = minimum(hessian * factors[row], FAR)
-            store(gradients, row * gradients.shape[1] + c, convert(where(is_own, weight, weight * -1.0), np.int32))
-        errors += own_margin < 0
-    return errors
-
-
-@kernel
-def count_errors(
-    scores: np.ndarray, labels: np.ndarray, classes: int, leaves: np.ndarray, leaf_indices: np.ndarray
-) -> int:
-    """Add each row's leaf to its scores, and count the rows that are then wrong."""
-    errors = 0
-    for row in range(len(labels)):
-        add_leaf(scores, row, leaves, leaf_indices[row])
-        errors += margin(scores, row, labels[row], classes) < 0
-    return errors
-
-
-@kernel
-def sum_gradients(gradients: np.ndarray, leaf_indices: np.ndarray, sums: np.ndarray) -> None:
-    """Add each row's gradients and hessians to its leaf in int64 `sums` (2, leaves, padded classes)."""
-    width = gradients.shape[1]
-    for row in range(len(gradients)):
-        for c in range(0, width, CLASSES):
-            at, value = leaf_indices[row] * width + c, load(gradients, row * width + c, CLASSES)
-            store(sums, at, load(sums, at, CLASSES) + convert(value, np.int64))
-            at += sums.shape[1] * width
-            store(sums, at, load(sums, at, CLASSES) + convert(absolute(value), np.int64))
-
-
-@kernel
-def quantise_gradients(gradients: np.ndarray, factors: np.ndarray, pairs: np.ndarray) -> int:
-    """Fill int16 `pairs` (rows, 2 * padded classes) from the first gradients times their factors.
-
-    They are scaled so that the heaviest class just fits int16. Rounding the running sum, not each row, keeps it so.
-    Returns the sum of all hessians.
+    `loss` is (classes, width, margin offset). Rows of weight 0 do not count. Returns the least margin.
     """
-    width, scale, whole = gradients.shape[1], np.float32(0), 0
-    for _ in range(2):  # once to find the scale
-        heaviest = whole = 0
-        for c in range(0, width, CLASSES):
-            run, before = repeat(np.float32(0), CLASSES), repeat(np.int32(0), CLASSES)
-            for row in range(len(factors)):
-                value = load(gradients, row * width + c, CLASSES)
-                run += convert(absolute(value), np.float32) * factors[row]
-                after = convert(run * scale, np.int32)
-                hessian, before = convert(after - before, np.int16), after
-                store(pairs, 2 * (row * width + c), where(value < 0, hessian * -1, hessian))
-                store(pairs, 2 * (row * width + c) + CLASSES, hessian)
-            heaviest, whole = max(heaviest, largest(reinterpret(run, np.int32))), whole + total(before)
-        weight = float(np.int32(heaviest).view(np.float32))  # positive floats sort as their bits do
-        scale = np.float32(32_000 / max(weight, 1.0))
-    return whole
+    (classes, width, offset), least = loss, FAR
+    for row in range(len(labels)):
+        own, others = scores[row, np.uint64(labels[row])] - offset, repeat(np.float32(0), width)
+        for c in range(0, classes, len(width)):
+            indices, at = load(INDICES, 0, width) + c, row * scores.shape[1] + c
+            ratios = where(
+                (indices != labels[row]) & (indices < classes), power_of_two(load(scores, at, width) - own), 0.0
+            )
+            store(odds, at, ratios)
+            others += ratios
+        if weights[row]:
+            least, against = min(least, _margin(scores, row, labels[row], classes, width)), float_total(others)
+            weights[row] *= against / (against + np.float32(1))
+    return least
+
+
+@kernel
+def prioritise(weights: np.ndarray, seed: int, draw: int, rows: np.ndarray, priorities: np.ndarray) -> None:
+    """Fill float32 `priorities` with each weight over a uniform number that depends only on the draw and the row."""
+    state = stream(seed, SAMPLES, draw)
+    for i in range(len(weights)):
+        priorities[i] = weights[i] / uniform(state, rows[i])
+
+
+@kernel
+def count_errors(leaves: np.ndarray, reached: np.ndarray, rows: Any, loss: Any, errors: np.ndarray) -> None:
+    """Add some trees' `leaves` to the scores of `rows` (scores, labels), and count the wrong rows after each tree."""
+    (scores, labels), (classes, width, _) = rows, loss
+    for t in range(len(leaves)):
+        wrong = 0
+        for row in range(len(labels)):
+            for c in range(0, classes, len(width)):
+                at = row * scores.shape[1] + c
+                leaf = load(leaves, (t * leaves.shape[1] + reached[t, row]) * scores.shape[1] + c, width)
+                store(scores, at, load(scores, at, width) + convert(leaf, np.int32))
+            wrong += _margin(scores, row, labels[row], classes, width) < 0
+        errors[t] = wrong
+
+
+@kernel
+def quantise_gradients(sample: Any, state: int, width: Any, pairs: np.ndarray) -> int:
+    """Fill int16 `pairs` (rows, 2, width) with the gradients and hessians of a `sample` of (odds, labels, factors).
+
+    Classes beyond one vector are added to it with random signs, a count sketch, so that splitting costs the same for
+    any number. The heaviest class just fits int16, and rounding the running sum, not each row, keeps it so. Returns
+    the sum of all hessians.
+    """
+    (odds, labels, factors), size = sample, len(width)
+    count, classes = len(factors), odds.shape[1]
+    exact, signs = aligned_scratch(2 * count * size, np.float32), np.ones(classes, np.float32)
+    for c in range(size, classes):
+        signs[c] = 2 * between(state, c, 0, 1) - 1
+    heaviest = repeat(np.float32(0), width)
+    for row in range(count):
+        others = gradient = hessian = repeat(np.float32(0), width)
+        for c in range(0, classes, size):
+            others += load(odds, row * classes + c, width)
+        against = float_total(others)
+        factor = factors[row] / (against + np.float32(1))
+        for c in range(0, classes, size):
+            is_own = load(INDICES, 0, width) + c == labels[row]
+            value = where(is_own, against, load(odds, row * classes + c, width) * -1.0) * factor
+            gradient, hessian = gradient + value * load(signs, c, width), hessian + absolute(value)
+        store(exact, 2 * row * size, gradient)
+        store(exact, (2 * row + 1) * size, hessian)
+        heaviest += hessian
+    top = np.int32(largest(reinterpret(heaviest, np.int32))).view(np.float32)  # positive floats sort as their bits do
+    scale, before = np.float32(32_000) / max(top, np.float32(1e-30)), repeat(np.int32(0), width)
+    for half in range(2):
+        running, before = repeat(np.float32(0), width), repeat(np.int32(0), width)
+        for at in range(half * size, 2 * count * size, 2 * size):
+            value = load(exact, at, width)
+            running += absolute(value)
+            after = convert(running * scale, np.int32)
+            rounded, before = convert(after - before, np.int16), after
+            store(pairs, at, where(value < 0, rounded * -1, rounded))
+    return total(before)

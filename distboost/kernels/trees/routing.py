@@ -1,7 +1,8 @@
 """Sending rows down trees, and adding up the leaves that they reach.
 
 A *tree* is an array of NODEs, in which node k has the children 2k + 1 and 2k + 2. *Scores* are int32 (rows, classes)
-and *leaves* int16 (leaves, classes), both padded with zeros to a multiple of CLASSES.
+and *leaves* int16 (trees, leaves, classes), both padded with zeros to whole vectors. `width` is a tuple with an item
+for each class in such a vector, by which kernels are specialised.
 """
 
 from typing import Any
@@ -9,92 +10,120 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.features.matrix import fill_matrix
+from distboost.kernels.features.matrix import fill_block, new_space
 from distboost.kernels.features.responses import locate, respond_to_node
 from distboost.kernels.vectors import BLOCK, convert, load, prefetch, repeat, store, where
 
-CLASSES = 16
-"""Classes in one vector."""
-STRIP = 2048
-"""Rows that all nodes of a tree visit before the next are read."""
 AHEAD = 16
 """Trees by which the prefetching of `traverse_trees` runs ahead."""
+RUN = 32
+"""Trees that a block goes down before their leaves are added."""
+
+
+def class_width(classes: int) -> tuple[int, ...]:
+    """Give the `width` for so many classes."""
+    return (0,) * (2 if classes == 2 else 16)
 
 
 def padded_classes(classes: int) -> int:
     """Round a number of classes up to whole vectors."""
-    return -(-classes // CLASSES) * CLASSES
+    return -(-classes // len(class_width(classes))) * len(class_width(classes))
 
 
 @inline
-def _route(matrix: np.ndarray, tree: np.ndarray, start: int, stop: int, node_indices: np.ndarray) -> None:
-    """Fill int16 `node_indices[start:stop]` with each row's node, from 0, in the level below the last of `tree`."""
-    for strip in range(start, stop, STRIP):
-        end = min(strip + STRIP, stop)
-        for i in range(strip, end, BLOCK):
-            store(node_indices, i, repeat(np.int16(-len(tree)), BLOCK))
-        for k in range(len(tree)):
-            at, shift, cut = locate(matrix, tree[k].corners), tree[k].shift, tree[k].cut
-            for i in range(strip, end, BLOCK):
-                child = convert(respond_to_node(matrix, at, shift, i) >= cut, np.int16) + (2 * k + 1 - len(tree))
-                current = load(node_indices, i, BLOCK)
-                store(node_indices, i, where(current == k - len(tree), child, current))
-
-
-route = kernel(_route.py_func)  # type: ignore[attr-defined]
+def _route(matrix: np.ndarray, trees: np.ndarray, t: int) -> Any:
+    """Give the leaf of tree t that each row of a matrix of one block reaches."""
+    node = repeat(np.int16(0), BLOCK)
+    for k in range(trees.shape[1]):
+        own = trees[np.uint64(t), np.uint64(k)]
+        above = respond_to_node(matrix, locate(matrix, own.corners), own.shift, 0) >= own.cut
+        node = where(node == k, convert(above, np.int16) + (2 * k + 1), node)
+    return node - trees.shape[1]
 
 
 @inline
-def add_leaf(scores: np.ndarray, row: int, leaves: np.ndarray, leaf: int) -> None:
-    """Add one leaf's values to one row's scores."""
-    width = scores.shape[1]
-    for c in range(0, width, CLASSES):
-        value = convert(load(leaves, leaf * width + c, CLASSES), np.int32)
-        store(scores, row * width + c, load(scores, row * width + c, CLASSES) + value)
+def _add_leaves(
+    leaves: np.ndarray, first: int, reached: np.ndarray, count: int, width: Any, scores: Any, at: int
+) -> None:
+    """Add one row's leaves of `count` trees, from tree `first` on, to the flat `scores` from `at` on."""
+    size, classes = leaves.shape[1], leaves.shape[2]
+    for c in range(0, classes, len(width)):
+        total = load(scores, at + c, width)
+        for t in range(count):
+            total += convert(
+                load(leaves, ((first + t) * size + reached[np.uint64(t * BLOCK)]) * classes + c, width), np.int32
+            )
+        store(scores, at + c, total)
 
 
 @kernel
 def add_trees(
-    x: np.ndarray, parameters: Any, trees: np.ndarray, leaves: np.ndarray, matrix: np.ndarray, scores: np.ndarray
+    x: np.ndarray, parameters: Any, forest: Any, done: np.ndarray, matrix: np.ndarray, scores: np.ndarray
 ) -> None:
-    """Add to `scores` the `leaves` (trees, leaves, classes) that `x` reaches, by a `matrix` of one block."""
-    rows, leaf_indices = np.arange(len(x)), np.empty(BLOCK, np.int16)
+    """Add to `scores` the leaves that the rows `x` reach in a `forest` of (trees, leaves, width).
+
+    Block b already has the first `done[b]` trees. `matrix` is scratch, of one block.
+    """
+    (trees, leaves, width), space = forest, new_space(x, parameters)
+    rows, reached = np.arange(len(x)), np.empty(RUN * BLOCK, np.int16)
     for first in range(0, len(x), BLOCK):
-        fill_matrix(x, parameters, rows[first:], 0, BLOCK, matrix)
+        if done[first // BLOCK] < len(trees):
+            fill_block(x, parameters, space, rows[first:], matrix, 0)
+        for start in range(done[first // BLOCK], len(trees), RUN):
+            count = min(RUN, len(trees) - start)
+            for t in range(count):
+                store(reached, t * BLOCK, _route(matrix, trees, start + t))
+            _add_block(leaves, start, reached, count, width, scores, first)
+
+
+@inline
+def _add_block(leaves: Any, start: int, reached: Any, count: int, width: Any, scores: Any, first: int) -> None:
+    for j in range(min(BLOCK, len(scores) - first)):
+        _add_leaves(leaves, start, reached[j:], count, width, scores, (first + j) * scores.shape[1])
+
+
+@kernel
+def find_leaves(x: np.ndarray, parameters: Any, trees: np.ndarray, matrix: np.ndarray, reached: np.ndarray) -> None:
+    """Fill uint8 `reached` (trees, padded rows) with the leaf of each tree that each row of `x` reaches."""
+    space, rows = new_space(x, parameters), np.arange(len(x))
+    for first in range(0, len(x), BLOCK):
+        fill_block(x, parameters, space, rows[first:], matrix, 0)
         for t in range(len(trees)):
-            _route(matrix, trees[t], 0, BLOCK, leaf_indices)
-            for j in range(min(BLOCK, len(x) - first)):
-                add_leaf(scores, first + j, leaves, t * leaves.shape[1] + leaf_indices[j])
+            store(reached, t * reached.shape[1] + first, convert(_route(matrix, trees, t), np.uint8))
 
 
 @inline
 def _sum_corners(entries: np.ndarray, c: Any, shift: int) -> int:
+    first = entries[np.uint32(c[0] + shift)]
+    if c[1] < 0:
+        return first
     middle = entries[np.uint32(c[3] + shift)] - entries[np.uint32(c[2] + shift)]
-    top = entries[np.uint32(c[0] + shift)] - entries[np.uint32(c[1] + shift)]
-    return top + 2 * middle + entries[np.uint32(c[4] + shift)] - entries[np.uint32(c[5] + shift)]
+    ends = (
+        first - entries[np.uint32(c[1] + shift)] + entries[np.uint32(c[4] + shift)] - entries[np.uint32(c[5] + shift)]
+    )
+    return ends + 2 * middle
 
 
 @kernel
-def traverse_trees(matrix: np.ndarray, trees: np.ndarray, leaves: np.ndarray, scores: np.ndarray) -> None:
-    """Do what `add_trees` does for a few rows, which visit only the nodes on their way.
+def traverse_trees(entries: np.ndarray, forest: Any, scores: np.ndarray) -> None:
+    """Do what `add_trees` does for one row, from its flat `entries`, visiting only the nodes on its way.
 
     All trees go down one level together, so that a node can be fetched before it is needed.
     """
-    (count, size), nodes = trees.shape, trees.reshape(-1)
-    entries, at = np.empty(len(matrix), np.int16), np.zeros(count + AHEAD, np.uint32)
-    for row in range(len(scores)):
-        for entry in range(len(matrix)):
-            entries[entry] = matrix[entry, row]
+    trees, leaves, width = forest
+    (count, size), nodes, classes = trees.shape, trees.reshape(-1), leaves.shape[2]
+    at = np.zeros(count + AHEAD, np.uint32)
+    while at[0] < size:
         for t in range(count):
-            at[t] = 0
-        while at[0] < size:
-            for t in range(count):
-                prefetch(nodes, (t + AHEAD) * size + at[t + AHEAD])
-                node = nodes[np.uint64(t * size + at[t])]
-                response = _sum_corners(entries, node.corners, 0)
-                if node.shift:
-                    response -= _sum_corners(entries, node.corners, node.shift)
-                at[t] = 2 * at[t] + 1 + (np.int16(response) >= node.cut)
+            prefetch(nodes, (t + AHEAD) * size + at[t + AHEAD])
+            node = nodes[np.uint64(t * size + at[t])]
+            response = _sum_corners(entries, node.corners, 0)
+            if node.shift:
+                response -= _sum_corners(entries, node.corners, node.shift)
+            at[t] = 2 * at[t] + 1 + (np.int16(response) >= node.cut)
+    for c in range(0, classes, len(width)):
+        total = load(scores, c, width)
         for t in range(count):
-            prefetch(leaves, ((t + AHEAD) * (size + 1) + at[t + AHEAD] - size) * leaves.shape[2])
-            add_leaf(scores, row, leaves, t * (size + 1) + at[t] - size)
+            prefetch(leaves, ((t + AHEAD) * (size + 1) + at[t + AHEAD] - size) * classes + c)
+            total += convert(load(leaves, (t * (size + 1) + at[t] - size) * classes + c, width), np.int32)
+        store(scores, c, total)

@@ -1,94 +1,132 @@
-"""The best split of each node in one level of a tree, over a sample of the rows."""
+"""Growing one tree on binned features, a level at a time, without a return to Python.
+
+A *histogram* holds, for each bin, one vector with the int16 sums of the gradients and then of the hessians. The sums
+are exact, and gains are worked out from them in a fixed order.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.features.responses import locate, respond_to_node
-from distboost.kernels.trees.loss import PAIR
-from distboost.kernels.trees.routing import CLASSES
-from distboost.kernels.vectors import BLOCK, convert, float_total, load, prefetch, repeat, store
+from distboost.kernels.random import TREES, between, stream
+from distboost.kernels.vectors import BLOCK, aligned_scratch, convert, float_total, load, prefetch, repeat, store
 
-BINS = 16
-
-
-@inline
-def _gains(sums: np.ndarray, node: int, l2: np.float32, gains: np.ndarray) -> None:
-    """Fill `gains` with (Σ gradients)² / (Σ hessians + l2), over classes and sides, and clear the node's `sums`."""
-    size = sums.shape[2]
-    for b in range(BINS):
-        gains[b] = 0
-    for c in range(node * BINS * size, (node * BINS + 1) * size, PAIR):
-        whole = repeat(np.int16(0), PAIR)
-        for b in range(BINS):
-            whole += load(sums, c + b * size, PAIR)
-            store(sums, c + b * size, whole)
-        last = c + (BINS - 1) * size
-        gradient = convert(load(sums, last, CLASSES), np.float32)
-        hessian = convert(load(sums, last + CLASSES, CLASSES), np.float32)
-        for b in range(BINS - 1):
-            g = convert(load(sums, c + b * size, CLASSES), np.float32)
-            h = convert(load(sums, c + b * size + CLASSES, CLASSES), np.float32)
-            other_g, other_h, h = gradient - g, hessian - h + l2, h + l2
-            gains[b] += float_total((g * g * other_h + other_g * other_g * h) / (h * other_h))
-        for b in range(BINS):
-            store(sums, c + b * size, repeat(np.int16(0), PAIR))
+TOGETHER = 4
+"""Features whose histograms are filled together: their adds overlap, and they share the loads of the gradients."""
 
 
 @inline
-def _ranked(edges: np.ndarray, rank: int) -> int:
-    """Give `sorted(edges[: BINS - 1])[rank]`."""
-    least = 2**15
-    for e in range(BINS - 1):
-        not_above = 0
-        for other in range(BINS - 1):
-            not_above += edges[other] <= edges[e]
-        if not_above > rank:
-            least = min(least, edges[e])
-    return least
+def _fill(
+    bins: np.ndarray,
+    lines: Any,
+    order: np.ndarray,
+    pairs: np.ndarray,
+    start: int,
+    stop: int,
+    both: Any,
+    histograms: Any,
+    stride: int,
+) -> None:
+    """Add the rows `order[start:stop]`, whose `pairs` are in that order, to the histograms of TOGETHER features."""
+    for p in range(start, stop):
+        row, pair = np.int64(order[np.uint64(p)]), load(pairs, p * len(both), both)
+        for j in range(TOGETHER):
+            at = j * stride + np.int64(bins[np.uint64(lines[j] + row)]) * len(both)
+            store(histograms, at, load(histograms, at, both) + pair)
+
+
+@inline
+def _best_bin(histograms: np.ndarray, at: int, count: int, width: Any, l2: np.float32) -> tuple[np.float32, int]:
+    """Find the bin after which a split gains most, and clear the histogram.
+
+    The gain is (Σ gradients)² / (Σ hessians + l2), summed over the classes and both sides.
+    """
+    size, both = len(width), width + width
+    whole = repeat(np.int16(0), both)
+    for b in range(at, at + 2 * size * count, 2 * size):
+        whole += load(histograms, b, both)
+        store(histograms, b, whole)
+    last, best, best_bin = at + 2 * size * (count - 1), np.float32(-1), 0
+    gradient = convert(load(histograms, last, width), np.float32)
+    hessian = convert(load(histograms, last + size, width), np.float32) + l2
+    for b in range(count - 1):
+        g = convert(load(histograms, at + 2 * size * b, width), np.float32)
+        h = convert(load(histograms, at + 2 * size * b + size, width), np.float32)
+        other_g, other_h, h = gradient - g, hessian - h, h + l2
+        gain = float_total((g * g * other_h + other_g * other_g * h) / (h * other_h))
+        if gain > best:
+            best, best_bin = gain, b
+    for b in range(at, at + 2 * size * count, 2 * size):
+        store(histograms, b, repeat(np.int16(0), both))
+    return best, best_bin
+
+
+@inline
+def _sort_by_node(
+    nodes: np.ndarray, pairs: np.ndarray, both: Any, starts: np.ndarray, order: Any, ordered: Any
+) -> None:
+    """Sort the rows and their pairs by node. Node k then has the positions starts[k]:starts[k + 1]."""
+    for k in range(len(starts)):
+        starts[k] = 0
+    for row in range(len(order)):
+        starts[np.uint64(nodes[row] + 2)] += 1
+    for k in range(2, len(starts)):
+        starts[k] += starts[k - 1]
+    for row in range(len(order)):
+        slot = np.uint64(nodes[row] + 1)
+        order[np.uint64(starts[slot])] = row
+        store(ordered, starts[slot] * len(both), load(pairs, row * len(both), both))
+        starts[slot] += 1
 
 
 @kernel
-def find_splits(
-    matrix: np.ndarray, candidates: np.ndarray, first: int, sample: Any, sums: np.ndarray, best_splits: np.ndarray
-) -> None:
-    """Fill `best_splits` with the cost, number (from `first`) and cut of each node's best split on the `candidates`.
+def grow_tree(binned: Any, pairs: np.ndarray, width: Any, search: Any, splits: np.ndarray, reached: np.ndarray) -> None:
+    """Grow a tree on the first rows of a working set, whose `pairs` come from `quantise_gradients`.
 
-    A feature's thresholds are its responses on a few rows, which fall at about equal quantiles. The int16 `pairs` of
-    `quantise_gradients` are summed exactly in `sums` (nodes, BINS, 2 * padded classes), and gains are worked out from
-    the sums in a fixed order.
+    `binned` is uint8 bins (features, padded rows) and each feature's number of bins. `search` is the seed, the round,
+    the features to try at each level, and l2. int64 `splits` (nodes, 2) gets each node's feature and the last bin that
+    goes left, and uint8 `reached` the leaf of every row of the working set.
     """
-    node_indices, pairs, rows, l2 = sample
-    size, count = pairs.shape[1], len(pairs)
-    edges, offsets = np.empty(BLOCK, np.int16), np.empty(2 * BLOCK, np.int32)
-    gains = np.empty(BINS, np.float32)
-    for node in range(len(best_splits)):
-        best_splits[node].cost = 1
-    for k in range(len(candidates)):
-        corners, shift = locate(matrix, candidates[k].corners), candidates[k].shift
-        ahead = locate(matrix, candidates[min(k + 1, len(candidates) - 1)].corners)
-        store(edges, 0, respond_to_node(matrix, corners, shift, (first + k) % max(rows // BLOCK, 1) * BLOCK))
-        for i in range(0, count + BLOCK, BLOCK):
-            if i < count:
-                for corner in ahead:
-                    prefetch(matrix, corner + i)
-                r, b = respond_to_node(matrix, corners, shift, i), load(node_indices, i, BLOCK) * BINS
-                for e in range(BINS - 1):
-                    b += convert(r > edges[e], np.int16)
-                store(offsets, i & BLOCK, convert(b, np.int32) * size)
-            if i:
-                for c in range(0, size, PAIR):
-                    for u in range(BLOCK):
-                        at = offsets[np.uint64((~i & BLOCK) + u)] + c
-                        store(sums, at, load(sums, at, PAIR) + load(pairs, (i - BLOCK + u) * size + c, PAIR))
-        for node in range(len(best_splits)):
-            _gains(sums, node, np.float32(l2), gains)
-            best = 0
-            for b in range(BINS - 1):
-                if gains[b] > gains[best]:
-                    best = b
-            cost = -np.int64(np.float32(gains[best]).view(np.int32))  # positive floats sort as their bits do
-            split = best_splits[node]
-            if cost < split.cost:
-                split.cost, split.number, split.cut = cost, first + k, _ranked(edges, best) + 1
+    (bins, bin_counts), (seed, number, tried, l2), both = binned, search, width + width
+    state = stream(seed, TREES, number)
+    flat, rows, n, stride = bins.reshape(-1), len(pairs), bins.shape[1], bin_counts.max() * len(both)
+    histograms, ordered = aligned_scratch(TOGETHER * stride, np.int16), aligned_scratch(pairs.size, np.int16)
+    order, features, gains = np.empty(rows, np.uint32), np.arange(len(bins)), np.empty(len(splits), np.float32)
+    histograms[:], gains[:], reached[:], splits[:], nodes, tried = 0, -1, 0, 0, 1, min(tried, len(bins))
+    while nodes <= len(splits):
+        starts = np.empty(nodes + 2, np.int64)
+        _sort_by_node(reached, pairs, both, starts, order, ordered)
+        for j in range(tried):  # the start of a shuffle
+            other = between(state, nodes * tried + j, j, len(features) - 1)
+            features[j], features[other] = features[other], features[j]
+        for first in range(0, tried, TOGETHER):
+            last = min(first + TOGETHER, tried) - 1
+            lines = (
+                features[first] * n,
+                features[min(first + 1, last)] * n,
+                features[min(first + 2, last)] * n,
+                features[last] * n,
+            )
+            for k in range(nodes):
+                if starts[k] == starts[k + 1]:
+                    continue
+                for j in range(last + 1, min(last + 1 + TOGETHER, tried)):
+                    for row in range(64 * k, rows, 64 * nodes):
+                        prefetch(flat, features[j] * n + row)
+                _fill(flat, lines, order, ordered, starts[k], starts[k + 1], both, histograms, stride)
+                for j in range(TOGETHER):
+                    feature, node = lines[j] // n, nodes - 1 + k
+                    gain, b = _best_bin(histograms, j * stride, bin_counts[feature], width, np.float32(l2))
+                    if gain > gains[node]:
+                        gains[node], splits[node, 0], splits[node, 1] = gain, feature, b
+        for i in range(0, n, BLOCK):
+            current = convert(load(reached, i, BLOCK), np.int16)
+            children = current + current
+            for k in range(nodes):
+                above = (
+                    convert(load(flat, splits[nodes - 1 + k, 0] * n + i, BLOCK), np.int16) > splits[nodes - 1 + k, 1]
+                )
+                children += convert((current == k) & above, np.int16)
+            store(reached, i, convert(children, np.uint8))
+        nodes *= 2

@@ -7,7 +7,9 @@ from samples import blobs, dataset_of, fit
 
 from distboost import load_mnist
 from distboost.boosting.stumps import filter_worker
+from distboost.features.channel_sets import channel_set
 from distboost.features.haar import HaarFeatures
+from distboost.types.dataset import ImageSchema
 from distboost.types.filters import KINDS
 from distboost.types.settings import Settings
 
@@ -15,7 +17,9 @@ from distboost.types.settings import Settings
 def candidates(x, settings, number):
     if x.ndim == 2:
         return x.T
-    filters = HaarFeatures(x.shape[1:], cell_size=settings.cell_size).draw(settings.seed, number, settings.filters)
+    schema = ImageSchema(x.shape[1:])
+    features = HaarFeatures(schema, channel_set("pixels", schema, 1024), cell_size=settings.cell_size or (2, 10))
+    filters = features.draw(settings.seed, number, settings.filters)
     return [obvious.response(x, KINDS[kind], *place) for kind, *place, _ in filters.tolist()]
 
 
@@ -48,7 +52,8 @@ def assert_exact(data, settings):
             alpha = np.log((1 - error) / error) / 2 if 1e-6 < error < 1 - 1e-6 else stump.alpha
             assert stump.alpha == pytest.approx(alpha, abs=1e-6)
             weights *= np.exp(-alpha * y * said)
-        assert sum(abs(stump.weight) for stump in booster.stumps) == pytest.approx(1 if booster.stumps else 0)
+        divisor = booster.total if x.ndim > 2 else max(other.total for other in model.boosters)
+        assert [s.weight for s in booster.stumps] == pytest.approx([s.alpha / divisor for s in booster.stumps])
     return model
 
 

@@ -8,8 +8,8 @@ from samples import blobs, dataset_of
 
 import distboost
 from distboost import DistboostError, Placement, Settings
-from distboost.boosting.protocols import SearchRequest
 from distboost.boosting.stumps.rows import Rows
+from distboost.boosting.stumps.search import SearchRequest
 from distboost.executors.thread_pool import ThreadPool
 from distboost.kernels.cuda.device import require_gpu
 from distboost.runs.trainer import Trainer

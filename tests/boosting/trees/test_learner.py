@@ -1,7 +1,7 @@
 import numpy as np
 import obvious
 import pytest
-from samples import blobs, dataset_of, fit
+from samples import blobs, dataset_of, fit, untidy_table
 
 from distboost import Classifier, load_mnist, preset
 from distboost.types.filters import KINDS
@@ -13,7 +13,13 @@ def small(**options):
 
 @pytest.mark.parametrize(
     ("shape", "classes", "channels"),
-    [((12, 9), 4, "gradients"), ((3, 5), 2, "pixels"), ((45, 90), 3, "gradients"), ((8, 8), 35, "gradients")],
+    [
+        ((12, 9), 4, "auto"),
+        ((3, 5), 2, "pixels"),
+        ((45, 90), 3, "gradients"),
+        ((8, 8), 35, "gradients"),
+        ((16, 16, 3), 3, "learned"),
+    ],
 )
 def test_scores_are_the_sums_of_the_leaves_that_an_obvious_walk_reaches(shape, classes, channels, tmp_path):
     data = blobs(210, shape, classes)
@@ -24,6 +30,26 @@ def test_scores_are_the_sums_of_the_leaves_that_an_obvious_walk_reaches(shape, c
     assert (classifier.scores(x[:3]) == expected[:3]).all()
     assert (list(classifier.staged(x))[-1][0] == expected).all()
     assert np.mean(classifier.predict(data.train.x) == data.train.y) > 1 / classes + 0.15
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_trees_on_a_table_take_gaps_and_categories_and_stop_by_themselves(classes, tmp_path):
+    data, new = untidy_table(1500, classes), untidy_table(1500, classes, seed=1).train
+    fit(data, preset("fast")).save(tmp_path / "model.json")
+    classifier = Classifier.load(tmp_path / "model.json")
+    expected = obvious.tree_scores(new.x, classifier.model)
+    assert (classifier.score_rows(new.x) == expected).all() and (classifier.score_rows(new.x[:3]) == expected[:3]).all()
+    assert np.mean(expected.argmax(1) == new.y) > {2: 0.82, 5: 0.5}[classes] and classifier.model.rounds < 1000
+
+
+@pytest.mark.parametrize("options", [{}, {"augment": 2, "mirror": True}], ids=str)
+@pytest.mark.parametrize("data", [blobs(1200), untidy_table(6000)], ids=["images", "table"])
+def test_shards_and_threads_leave_no_trace(data, options, tmp_path):
+    settings, models = preset("fast", rounds=150, sample=100, **options if data.train.x.ndim > 2 else {}), set()
+    for placement in {"threads": 1}, {"workers": 2}, {"workers": 5, "threads": 2}:
+        fit(data, settings, **placement).save(tmp_path / "model.json")
+        models.add((tmp_path / "model.json").read_bytes())
+    assert len(models) == 1
 
 
 def test_trees_learn_digits_far_better_than_stumps():

@@ -1,5 +1,7 @@
-"""The parts of the trees' booster, each against an obvious version."""
+"""The parts of growing trees, each against an obvious version."""
 
+from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,105 +9,105 @@ import obvious
 import pytest
 from samples import blobs
 
-from distboost.boosting.trees.grower import as_nodes, grow_tree
-from distboost.boosting.trees.leaves import fit_leaves
-from distboost.boosting.trees.loss import Gradients
-from distboost.boosting.trees.sampling import MEAN_GRADIENT, Draw, draw_rows
-from distboost.boosting.trees.scores import CachedRows, RowScores
-from distboost.boosting.trees.splitting import TreeWorker
+from distboost import Placement, preset
+from distboost.boosting.trees.sampling import DrawRequest, Plan, merge
 from distboost.executors.thread_pool import ThreadPool
-from distboost.features.haar import HaarFeatures
-from distboost.types.dataset import Split
-from distboost.types.filters import KINDS
+from distboost.executors.threads import ThreadExecutor
+from distboost.kernels.trees.leaves import fit_leaves
+from distboost.kernels.trees.loss import quantise_gradients, weigh_rows
+from distboost.kernels.trees.routing import class_width, padded_classes
+from distboost.kernels.trees.splitting import grow_tree
+from distboost.kernels.vectors import read_only
+from distboost.runs.trainer import Trainer
 
-ROWS, CLASSES, POOL = 96, 20, ThreadPool(1)
-X, Y = (getattr(blobs(ROWS, classes=CLASSES).train, name) for name in "xy")
-FEATURES = HaarFeatures((12, 9), "gradients", KINDS, (1, 8))
-TRAIN, OWN = Split(FEATURES.prepare(X), Y), Y[:, None] == np.arange(CLASSES)
-
-
-def response(kind, *place):
-    return obvious.response(obvious.channels(X)[place[-1]], KINDS[kind], *place[:-1])
+ROWS = 96
 
 
-def reached(tree):
-    """Each row's node in the level below the tree's last."""
+@pytest.fixture(params=[2, 10, 20], ids="{} classes".format)
+def rows(request):
+    """Rows with random scores, importance weights and bins, weighed with a margin offset of one bit."""
+    rng, classes = np.random.default_rng(0), request.param
+    y, scores = rng.integers(0, classes, ROWS, np.int32), np.zeros((ROWS, padded_classes(classes)), np.int32)
+    scores[:, :classes] = rng.integers(-4000, 4000, (ROWS, classes))
+    odds, weights, width = np.empty(scores.shape, np.float32), np.ones(ROWS, np.float32), class_width(classes)
+    least = weigh_rows(scores, read_only(y), (classes, width, 1024), odds, weights)
+    own, factors = y[:, None] == np.arange(classes), rng.uniform(1, 3, ROWS).astype(np.float32)
+    logits, bins = scores[:, :classes] / 1024 - own, rng.integers(0, 16, (9, ROWS), np.uint8)
+    return SimpleNamespace(**locals(), sample=(odds, y, factors))
+
+
+def gradients(rows, logits):
+    return rows.factors[:, None] * (rows.own - 2**logits / (2**logits).sum(1, keepdims=True))
+
+
+def quantised(rows):
+    quantise_gradients(rows.sample, 0, rows.width, pairs := np.zeros((ROWS, 2, len(rows.width)), np.int16))
+    return pairs
+
+
+def test_a_row_weighs_its_chance_of_a_wrong_class(rows):
+    assert rows.weights * rows.factors == pytest.approx(gradients(rows, rows.logits)[rows.own], rel=1e-3)
+    scores = rows.scores[:, : rows.classes]
+    assert abs(rows.least - (scores[rows.own] - np.where(rows.own, -9999, scores).max(1)).min()) <= 1
+
+
+def test_gradients_are_those_of_the_softmax_loss(rows):
+    pairs, exact = quantised(rows), gradients(rows, rows.logits)
+    hessians = np.pad(abs(exact), [(0, 0), (0, rows.odds.shape[1] - rows.classes)]).reshape(ROWS, -1, len(rows.width))
+    scale, alone = 32_000 / hessians.sum((0, 1)).max(), slice(max(rows.classes - 16, 0), min(rows.classes, 16))
+    assert pairs[:, 1] == pytest.approx(hessians.sum(1) * scale, abs=1.5)
+    assert pairs[:, 0, alone] == pytest.approx(exact[:, alone] * scale, abs=1.5)
+
+
+def test_each_node_gets_the_best_split_among_its_bins(rows):
+    pairs, splits, reached = quantised(rows), np.empty((7, 2), np.int64), np.empty(ROWS, np.uint8)
+    grow_tree((rows.bins, np.full(9, 16)), pairs, rows.width, (0, 0, 9, 50.0), splits, reached)
+
+    def gain(inside, above):
+        sides = [pairs[inside & above].sum(0, float), pairs[inside & ~above].sum(0, float)]
+        return sum((g**2 / (h + 50)).sum() for g, h in sides)
+
     node = np.zeros(ROWS, int)
-    for k, (feature, cut) in enumerate(tree.tolist()):
-        node = np.where(node == k, 2 * k + 1 + (response(*feature) >= cut), node)
-    return node - len(tree)
+    for k, (feature, last) in enumerate(splits):
+        best = max(gain(node == k, bins > edge) for bins in rows.bins for edge in range(15))
+        assert gain(node == k, rows.bins[feature] > last) == pytest.approx(best, rel=1e-5)
+        node = np.where(node == k, 2 * k + 1 + (rows.bins[feature] > last), node)
+    assert (reached == node - 7).all()
 
 
-@pytest.fixture
-def state():
-    """Rows with random scores and importance weights, their gradients, and a tree that was grown on them."""
-    rng, rows = np.random.default_rng(0), CachedRows(ROWS, FEATURES, CLASSES, POOL)
-    rows.load(TRAIN, np.arange(ROWS))
-    rows.scores[:, :CLASSES] = rng.integers(-4000, 4000, (ROWS, CLASSES))
-    draw = Draw(np.arange(ROWS), *rng.uniform([[1e5], [1]], [[1e6], [3]], (2, ROWS)).astype(np.float32))
-    gradients, candidates = Gradients(rows, ROWS, CLASSES, POOL), FEATURES.draw(0, 0, 27).reshape(3, 9)
-    errors = gradients.update(np.zeros((1, 32), np.int16), draw, 1024)
-    worker = TreeWorker(SimpleNamespace(working_set=rows, gradients=gradients), POOL)
-    tree = grow_tree(FEATURES, candidates, lambda request: [worker.search(request)])
-    return SimpleNamespace(rows=rows, draw=draw, gradients=gradients, errors=errors, candidates=candidates, tree=tree)
-
-
-def test_gradients_are_those_of_the_softmax_loss_with_its_margin_offset(state):
-    scores, exact = state.rows.scores[:, :CLASSES], state.gradients.exact
-    odds = 2.0 ** (scores / 1024 - OWN)
-    expected = state.draw.factors[:, None] * (OWN - odds / odds.sum(1, keepdims=True))
-    assert exact[:, :CLASSES] == pytest.approx(expected, rel=0.01, abs=2)
-    assert not exact[:, CLASSES:].any() and state.errors == (scores.argmax(1) != Y).sum()
-    signed, hessians = state.gradients.pairs.reshape(ROWS, 2, 2, 16).transpose(2, 0, 1, 3).reshape(2, ROWS, 32)
-    weighted = exact * state.draw.sample_factors[:, None]
-    assert signed == pytest.approx(weighted * 32_000 / abs(weighted).sum(0).max(), abs=1.01)
-    assert (hessians == abs(signed)).all()
-
-
-def test_each_node_gets_the_best_split_among_its_thresholds(state):
-    signed = state.gradients.pairs.reshape(ROWS, 2, 2, 16)[:, :, 0].reshape(ROWS, 32).astype(float)
-
-    def gain(rows, above):
-        sides = [signed[rows & above], signed[rows & ~above]]
-        return sum((side.sum(0) ** 2 / (abs(side).sum(0) + state.gradients.l2)).sum() for side in sides)
-
-    for k, (feature, cut) in enumerate(state.tree.tolist()):
-        depth = (k + 1).bit_length() - 1
-        rows = reached(state.tree[: 2**depth - 1]) == k + 1 - 2**depth
-        responses = [response(*candidate) for candidate in state.candidates[depth].tolist()]
-        best = max(gain(rows, r > edge) for j, r in enumerate(responses) for edge in r[j % 3 * 32 :][:15])
-        assert gain(rows, response(*feature) >= cut) == pytest.approx(best, rel=1e-5)
-
-
-def test_a_leaf_is_the_damped_weighted_mean_of_its_labels(state):
-    exact = state.gradients.exact.astype(float)
-    leaves = fit_leaves(as_nodes(FEATURES, state.tree), state.rows, state.gradients.exact, CLASSES, 0.3, POOL)
-    for leaf, values in enumerate(leaves):
-        own = exact[reached(state.tree) == leaf]
-        expected = own.sum(0) / (abs(own).sum(0) + abs(exact).sum() / CLASSES / 500)
-        assert values == pytest.approx(0.3 * 1024 * expected, abs=0.51)
-
-
-def test_all_rows_get_their_leaves_and_weigh_their_chance_of_a_wrong_class(state):
-    leaves = np.zeros((1, 8, 32), np.int16)
-    leaves[..., :CLASSES] = np.random.default_rng(0).integers(-3000, 3000, (8, CLASSES))
-    rows, expected = RowScores(TRAIN, FEATURES, CLASSES, POOL), leaves[0, reached(state.tree), :CLASSES]
-    least, errors = rows.update(as_nodes(FEATURES, state.tree)[None], leaves, 0)
-    margins, odds = expected[OWN] - np.where(OWN, -9999, expected).max(1), 2.0 ** (expected / 1024)
-    assert (rows.scores[:, :CLASSES] == expected).all() and abs(least - margins.min()) <= 1
-    assert errors == (margins < 0).sum() and rows.weights == pytest.approx(1 - odds[OWN] / odds.sum(1), rel=0.01)
+def test_each_tree_of_a_batch_gets_its_leaves_from_what_those_before_it_left(rows):
+    reached, leaves = rows.bins[:3] // 2, np.empty((3, 8, rows.odds.shape[1]), np.int16)
+    fit_leaves(rows.sample, reached, rows.width, 0.3, (1e-3, 0.0), leaves)
+    for where, values in zip(reached, leaves[..., : rows.classes], strict=True):
+        exact, members = gradients(rows, rows.logits), np.eye(8)[where].T
+        expected = members @ exact / (members @ abs(exact) + abs(exact).sum() * 1e-3)
+        assert values == pytest.approx(0.3 * 1024 * expected, abs=0.6)
+        rows.logits += values[where] / 1024
+    odds = np.where(rows.own, 0, 2 ** (rows.logits - rows.logits[rows.own][:, None]))
+    assert rows.odds[:, : rows.classes] == pytest.approx(odds, rel=2e-3)
 
 
 def test_heavy_rows_are_drawn_more_often_and_importance_weights_make_up_for_it():
-    rng = np.random.default_rng(0)
-    weights, given = (rng.uniform(0.1, 1, 40).astype(np.float32) ** power for power in (2, 1))
-    drawn, in_set, in_sample = np.zeros((3, 40))
-    for number in range(6000):
-        draw = draw_rows(weights, given, 18, 9, 5, number)
-        drawn[draw.rows] += 1
-        in_set[draw.rows] += draw.factors
-        in_sample[draw.rows[:9]] += draw.factors[:9] * draw.sample_factors
-    assert (np.diff(drawn[np.argsort(weights * given)]) > -150).all() and drawn.min() < 600 < 5900 < drawn.max()
-    common, expected = weights * given > 0.05, given * 6000 * MEAN_GRADIENT * 18 / (weights * given).sum()
-    assert in_set[common] == pytest.approx(expected[common], rel=0.1)
-    assert in_sample[common] == pytest.approx(expected[common], rel=0.15)
+    data, given = blobs(40, classes=2), np.linspace(0.05, 1, 40)
+    data = type(data)(type(data.train)(data.train.x, data.train.y, given), data.test, data.classes, data.schema)
+    trainer, totals = Trainer(data, preset("fast", channels="pixels", rounds=1), Placement()), np.zeros((3, 40))
+    with closing(ThreadExecutor(trainer.learner.job, Placement())) as executor:
+        for number in range(2000):
+            plan = Plan(number, 18, 0, 1.0)
+            drawn = merge(executor.search([], DrawRequest(plan, 0, 40))[0], plan, 9, ThreadPool(1))
+            add = partial(np.bincount, minlength=40)
+            totals += add(drawn.order), add(drawn.order, drawn.rows[2]), add(drawn.order[:9], drawn.sample[2])
+    assert (np.diff(totals[0]) > -90).all() and totals[0, 0] < 200 < 1500 < totals[0, -1]
+    assert totals[1:, 5:] / 2000 == pytest.approx(np.tile(given[5:], (2, 1)), rel=0.2)
+
+
+def test_a_shard_brings_rows_up_to_date_from_whichever_tree_they_had_reached():
+    data = blobs(300)
+    trainer = Trainer(data, preset("fast", rounds=9, depth=2, channels="pixels", sample=50), Placement())
+    trainer.boost()
+    with closing(ThreadExecutor(trainer.learner.job, Placement())) as executor:
+        executor.search(trainer.training.history[:4], DrawRequest(Plan(4, 300, 0, 0.5), 0, 300))
+        [parts] = executor.search(trainer.training.history, DrawRequest(Plan(9, 300, 0, 1.0), 0, 300))
+    odds = 2 ** obvious.tree_scores(data.train.x, trainer.training.assemble())
+    expected = 1 - odds[np.arange(300), data.train.y] / odds.sum(1)
+    assert np.concatenate([part.weights for part in parts]) == pytest.approx(expected, rel=1e-3)
