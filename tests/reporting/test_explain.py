@@ -43,7 +43,9 @@ def test_the_votes_add_up_to_the_lead_over_a_rival_and_lie_on_the_spots(options,
     assert fitted.feature_importances_[:12, :24].sum() > 0.8
     scores = fitted.classifier_.scores(x[:12])
     for c in range(classes):
-        maps = np.array([model.features.spread(*model.contributions(image, c, (c - 1) % classes)[::2]) for image in x[:12]])
+        maps = np.array(
+            [model.features.spread(*model.contributions(image, c, (c - 1) % classes)[::2]) for image in x[:12]]
+        )
         assert np.ptp(maps.sum((1, 2)) - (scores[:, c] - scores[:, c - 1])) < 1e-4
         assert maps[c, :12, :24].sum() > 0.6 * maps[c].sum() > 0
 
