@@ -5,13 +5,18 @@ import shlex
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from distboost.data.locations import is_url
 from distboost.data.sources import Source
-from distboost.data.store import fingerprint
+from distboost.model.detector import Detector
+from distboost.runs.detection.metrics import judge_photos
+from distboost.runs.detection.options import detector_preset, is_boxed
+from distboost.runs.detection.trainer import DetectorTrainer
+from distboost.reporting.detection_page import gather_detections
 from distboost.model.predictor import Classifier
 from distboost.reporting.report_data import gather
 from distboost.reporting.summary import write_report
@@ -19,7 +24,7 @@ from distboost.runs import folder as run_folder
 from distboost.runs.checkpoint import Checkpoint, CheckpointWriter, check_exists, damaged, read_checkpoint
 from distboost.runs.display import Display
 from distboost.runs.judging import judge
-from distboost.runs.metrics import run_metrics
+from distboost.runs.metrics import classifier_figures, run_metrics
 from distboost.runs.migration import round_results
 from distboost.runs.trainer import Data, Trainer
 from distboost.types.errors import DistboostError
@@ -30,12 +35,19 @@ CHECKPOINT_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run: its classifier, its metrics and the folder of its files."""
+    """A finished run: its classifier or its detector, its metrics and the folder of its files."""
 
-    classifier: Classifier
+    model: Classifier | Detector
     metrics: dict[str, Any]
     """What `metrics.json` holds."""
     folder: Path | None
+
+    @property
+    def classifier(self) -> Classifier:
+        """The model of a run on labelled images or rows."""
+        if isinstance(self.model, Detector):
+            raise DistboostError("this run trained a detector, which is its `model`")
+        return self.model
 
 
 def train(
@@ -49,10 +61,12 @@ def train(
     display: Display | None = None,
 ) -> Run:
     """Train a model. The run's files go into the new folder `out`, or a new one `under` another; else nowhere."""
-    settings, folder = settings or Settings(), None if out is None else Path(out)
+    folder = None if out is None else Path(out)
     run_folder.check_new(folder, None if under is None else Path(under))
     _check_time_limit(time_limit)
-    trainer = Trainer(data, settings, placement or Placement(), display)
+    detects = is_boxed(data)
+    settings = settings or (detector_preset() if detects else Settings())
+    trainer = (DetectorTrainer if detects else Trainer)(data, settings, placement or Placement(), display)
     is_new = not (folder and folder.exists())
     folder = folder or (None if under is None else run_folder.new_folder(Path(under)))
     with ExitStack() as stack:
@@ -86,7 +100,7 @@ def resume(
             data = replace(saved.source, data=str(data))
         if not (data := data or saved.source):
             raise DistboostError(f"{folder}: was trained on data in memory; hand the same data to resume()")
-        trainer = Trainer(data, settings, placement or Placement(), display, saved)
+        trainer = (DetectorTrainer if is_boxed(data) else Trainer)(data, settings, placement or Placement(), display, saved)
         return _run(trainer, saved, folder, time_limit)
 
 
@@ -98,7 +112,7 @@ def _absolute(source: Source) -> Source:
     return replace(source, **moved)
 
 
-def _run(trainer: Trainer, start: Checkpoint | None, folder: Path | None, time_limit: float | None) -> Run:
+def _run(trainer: Trainer | DetectorTrainer, start: Checkpoint | None, folder: Path | None, time_limit: float | None) -> Run:
     """Train, or train on from a checkpoint, saving every few seconds and whenever the run is stopped."""
     training, due, saved = trainer.training, 0.0, []
     if start and folder:
@@ -107,7 +121,7 @@ def _run(trainer: Trainer, start: Checkpoint | None, folder: Path | None, time_l
                 saved = list(round_results(start, trainer.learner, trainer.data))
         except (ValueError, TypeError) as error:
             raise damaged(folder, error) from error
-    start = start or Checkpoint(None, fingerprint(trainer.dataset) if folder else "", trainer.settings)
+    start = start or Checkpoint(None, trainer.fingerprint if folder else "", trainer.settings)
     source, kept = trainer.source and _absolute(trainer.source), len(saved) or None
     start = replace(start, source=source, settings=trainer.settings, channels=trainer.data.channels)
     writer = folder and CheckpointWriter(start, folder)
@@ -133,22 +147,30 @@ def _run(trainer: Trainer, start: Checkpoint | None, folder: Path | None, time_l
         raise
 
 
-def _finish(trainer: Trainer, seconds: float, folder: Path | None) -> Run:
+def _finish(trainer: Trainer | DetectorTrainer, seconds: float, folder: Path | None) -> Run:
     """Score the model, say why it ended early if it did, and write the run's files."""
-    training, (classifier, train_error) = trainer.training, trainer.finish()
-    rounds, test = classifier.model.rounds, judge(classifier, trainer.dataset.test, trainer.threads)
+    model: Classifier | Detector
+    if isinstance(trainer, DetectorTrainer):
+        model, photos = trainer.finish(), trainer.photos.test
+        figures, found = judge_photos(model, photos, trainer.threads)
+        report_data = partial(gather_detections, trainer.name, photos, found, model.classes, model.keys.threshold)
+    else:
+        model, train_error = trainer.finish()
+        test = judge(model, trainer.dataset.test, trainer.threads)
+        figures, report_data = classifier_figures(trainer, model, test, train_error), partial(gather, trainer, model, test)
+    training, rounds = trainer.training, trainer.training.rounds
     if training.stopped_early:
         trainer.display.say(f"The log loss on held-out rows was least after round {rounds}, so the model ends there.")
     elif rounds < training.settings.rounds:
         reason = "no booster can add more" if training.learner.finished(training.history[-1]) else "time is up"
         trainer.display.say(f"Ended after round {rounds}: {reason}.")
-    metrics = run_metrics(trainer, classifier, test, train_error=train_error, train_seconds=seconds)
+    metrics = run_metrics(trainer, figures | {"train_seconds": seconds})
     if folder:
-        classifier.save(folder / "model.json")
-        run_folder.write_history(training, rounds, trainer.dataset.schema, folder)
+        model.save(folder / "model.json")
+        run_folder.write_history(training, rounds, trainer.data.dataset.schema, folder)
         run_folder.write_metrics(metrics, folder)
-        write_report(folder, gather(trainer, classifier, test))
-    return Run(classifier, metrics, folder)
+        write_report(folder, report_data())
+    return Run(model, metrics, folder)
 
 
 def _check_time_limit(seconds: float | None) -> None:

@@ -37,23 +37,22 @@ def train(options: Namespace) -> None:
     with terminal.working("Starting"):
         from distboost import api
         from distboost.cli.results import show_results
+        from distboost.runs.detection.options import detector_preset, is_boxed
     shared = {"time_limit": options.time_limit, "display": terminal}
     if options.resume:
         run = api.resume(options.resume, placement, rounds=options.rounds, data=_resumed_source(options), **shared)
     else:
-        settings = preset(options.preset or "classic", **_given(options, Settings))
+        source, given = distboost.Source(**_given(options, distboost.Source)), _given(options, Settings)
+        name = given.pop("preset", None)
+        settings = detector_preset(name, **given) if is_boxed(source) else preset(name or "classic", **given)
         if options.patience is not None and not settings.validation and not settings.trees:
             raise DistboostError("--patience counts rounds on the validation rows; add --validation FRACTION")
         run = api.train(
-            distboost.Source(**_given(options, distboost.Source)),
-            settings,
-            placement,
-            out=options.out,
-            under=RUNS,
-            **shared,
+source, settings, placement, out=options.out, under=RUNS, **shared
         )
-    terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
-    if run.metrics["test_error"] is not None:
+    if "train_error" in run.metrics:
+        terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
+    if run.metrics.get("test_error", run.metrics.get("map50")) is not None:
         show_results(terminal, run.metrics)
     terminal.say(f"Wrote model.json, metrics.json, history.csv and report.html to {run.folder}")
 
@@ -174,5 +173,5 @@ def export(options: Namespace) -> None:
         from distboost.export import write_onnx
 
         check_not_input(options.onnx, options.model)
-        write_onnx(distboost.load_model(options.model).model, options.onnx)
+        write_onnx(distboost.Classifier.load(options.model).model, options.onnx)
     terminal.say(f"Wrote {options.onnx}")

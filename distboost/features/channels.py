@@ -1,7 +1,7 @@
 """A model's channels as data: a short list of steps, which the kernel, the ONNX export and the pages all follow."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -37,12 +37,24 @@ class Step(Struct, frozen=True, omit_defaults=True):
     name: str = ""
 
 
-class Channels(Struct, frozen=True):
-    """The `covered` top left part of an image is averaged down to the `grid`, and then goes through the `steps`."""
+class Channels(Struct, frozen=True, omit_defaults=True):
+    """The `covered` top left part of an image is averaged down to the `grid`, and then goes through the `steps`.
+
+    A detector's window is an image of so many channels, `stacked` one under another, and has no step but the image.
+    """
 
     covered: tuple[Side, Side]
     grid: tuple[Side, Side]
     steps: Annotated[tuple[Step, ...], Meta(min_length=1, max_length=64)]
+    stacked: Annotated[int, Meta(ge=1, le=MOST_PLANES)] = 1
+
+    def lay_out(self, colour: bool) -> "Program":
+        """Lay the steps out for images on the grid."""
+        if self.stacked == 1:
+            return lay_out(self.steps, (3 if colour else 1, *self.grid))
+        if colour or len(self.steps) > 1 or self.grid[0] % self.stacked:
+            raise ValueError("the stacked channels do not fit the image")
+        return replace(lay_out(self.steps, (self.stacked, self.grid[0] // self.stacked, self.grid[1])), arguments=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from distboost.features.channels import Channels, average_down, lay_out
+from distboost.features.channels import Channels, average_down
 from distboost.features.channels_onnx import export_channels
 from distboost.features.protocol import Features
 from distboost.kernels.features.filters import draw_filters, find_corners
 from distboost.kernels.vectors import read_only
 from distboost.types.dataset import ImageSchema
-from distboost.types.filters import FILTER, KINDS, LAYOUTS, STUMP_KINDS, Filter, Stump
+from distboost.types.filters import FILTER, KINDS, LAYOUTS, Filter, Stump
 from distboost.types.settings import LARGEST_TREE_CELL
 
 COARSE_SIDE = 16
@@ -23,7 +23,8 @@ COARSE_SIDE = 16
 class HaarFeatures(Features):
     """Filters of some `kinds`, with cell sides in the range `cell_size`, on the `channels` of images.
 
-    A filter's place and size count the elements of its own channel.
+    A filter's place and size count the elements of its own channel. By default the kinds are those of stumps: two
+    cells and, in colour, also a box, as a difference of two cells cannot tell a red image from a green one.
 
     Attributes:
         program: the channels' layout.
@@ -36,13 +37,13 @@ class HaarFeatures(Features):
         self,
         schema: ImageSchema,
         channels: Channels,
-        kinds: Sequence[str] = STUMP_KINDS,
+        kinds: Sequence[str] | None = None,
         cell_size: tuple[int, int] | None = None,
     ) -> None:
         if not (np.less_equal(channels.grid, channels.covered) & np.less_equal(channels.covered, schema.shape)).all():
             raise ValueError("the channels' grid is larger than the image")
-        self.schema, self.channels = schema, channels
-        self.program = program = lay_out(channels.steps, (3 if schema.colour else 1, *channels.grid))
+        self.schema, self.channels, kinds = schema, channels, kinds or KINDS[: 3 if schema.colour else 2]
+        self.program = program = channels.lay_out(schema.colour)
         self.entries, self.parameters = program.entries, (program.planes, program.arguments)
         self._sides = sides = np.column_stack([program.planes["height"], program.planes["width"]])
         least = np.where(sides.min(1) > COARSE_SIDE, 2, 1)
@@ -83,9 +84,10 @@ class HaarFeatures(Features):
     def stump_split(self, corners: Sequence[int], cut: float, members: int) -> dict[str, Any]:
         height, width = self.channels.grid  # that of all a stump's channels
         channel, origin = divmod(corners[0], (height + 1) * (width + 1))
-        (top, left), (down, across) = divmod(origin, width + 1), divmod(corners[5] - corners[0], width + 1)
-        kind = "vertical" if corners[1] - corners[0] <= width else "horizontal"
-        threshold = math.copysign(255 * down * across // 2 + 1, cut) if math.isinf(cut) else cut
+        (top, left), (down, across) = divmod(origin, width + 1), divmod(max(corners) - corners[0], width + 1)
+        kind = "box" if corners[2] == corners[0] else "vertical" if corners[1] - corners[0] <= width else "horizontal"
+        largest = 255 * down * across // (1 if kind == "box" else 2)
+        threshold = math.copysign(largest + 1, cut) if math.isinf(cut) else cut
         return {"feature": Filter(kind, top, left, down, across, channel), "threshold": threshold}
 
     def compile(self, stumps: Sequence[Stump]) -> tuple[Features, np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from distboost.features.channels import Channels, Side
+from distboost.features.windows import Geometry
 from distboost.types.dataset import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, DateOrder, Label
 from distboost.types.filters import Filter
 from distboost.types.settings import LIMITS
@@ -64,6 +65,25 @@ class ListedTreeKeys(Struct):
     leaves: list[list[Int16]]
 
 
+class DetectorKeys(Struct, frozen=True):
+    """What a detector has besides its trees.
+
+    Attributes:
+        least_lead: a window is rejected once its best class leads the background by less.
+        votes: int16 (trees, leaves, 4), by which a leaf moves the left, top, right and bottom of a box.
+        slope, intercept: turn an object's evidence into the logit of its probability.
+        threshold: the least probability of an object that is reported by default.
+    """
+
+    classes: Annotated[tuple[Label, ...], Meta(min_length=1, max_length=MAX_CLASSES)]
+    geometry: Geometry
+    least_lead: Annotated[int, Meta(ge=-(2**30), le=2**30)]
+    votes: bytes = b""
+    slope: Positive = 1.0
+    intercept: Finite = 0.0
+    threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
+
+
 class Document(Struct):
     """All keys but the trees, which are read one by one."""
 
@@ -88,3 +108,4 @@ class Document(Struct):
     entries: list[EntryKeys] = []
     normalised: bool = True
     boosters: list[BoosterKeys] = []
+    detector: DetectorKeys | None = None

@@ -17,21 +17,21 @@ from distboost.features.haar import HaarFeatures
 from distboost.features.protocol import Features
 from distboost.kernels.trees.routing import padded_classes
 from distboost.kernels.vectors import aligned_zeros
-from distboost.model.document import BoosterKeys, Document, ListedTreeKeys, TreeKeys
+from distboost.model.document import BoosterKeys, DetectorKeys, Document, ListedTreeKeys, TreeKeys
 from distboost.model.forest import Forest
 from distboost.model.model import Model
 from distboost.model.stumps import Booster, StumpModel, boosted_classes
 from distboost.types.dataset import MAX_SIDE, ImageSchema, Schema, TableSchema
 from distboost.types.errors import DistboostError
 from distboost.types.files import replacing
-from distboost.types.filters import FILTER, STUMP_KINDS, Stump
+from distboost.types.filters import FILTER, KINDS, Stump
 from distboost.types.settings import LIMITS, MOST_TREES
 
 FORMAT = 2
 as_json = partial(json.dumps, allow_nan=False, separators=(",", ":"))
 
 
-def write_model(model: Model, path: Path) -> None:
+def write_model(model: Model, path: Path, detector: DetectorKeys | None = None) -> None:
     """Write the same bytes for the same model on any machine, with a line for each booster or tree."""
     schema = model.schema
     keys: dict[str, Any] = {"format": FORMAT, "classes": model.classes}
@@ -42,6 +42,7 @@ def write_model(model: Model, path: Path) -> None:
         keys |= {"column_count": schema.width, "columns": schema.columns}
         keys |= {key: value for key in ("categories", "dates", "date_order") if (value := getattr(schema, key))}
     optional = {"label_column": schema.label, "class_names": schema.class_names, "intercepts": model.intercepts}
+    optional["detector"] = msgspec.to_builtins(detector)
     keys |= {key: value for key, value in optional.items() if value}
     keys |= {"rounds": model.rounds, "temperature": model.temperature} | model.document()
     last, items = keys.popitem()
@@ -52,6 +53,14 @@ def write_model(model: Model, path: Path) -> None:
 
 
 def read_model(path: Path) -> Model:
+    """Read a classifier's model."""
+    model, detector = read_file(path)
+    if detector:
+        raise DistboostError(f"{path}: is a detector, and this needs a model that classifies whole images or rows")
+    return model
+
+
+def read_file(path: Path) -> tuple[Model, DetectorKeys | None]:
     """Read a model file or a run's folder. Nothing that could lead a kernel outside its arrays gets through."""
     path = path / "model.json" if path.is_dir() else path
     if path.name == "model.json" and not path.exists() and (path.parent / "checkpoint.npz").exists():
@@ -65,7 +74,11 @@ def read_model(path: Path) -> Model:
         trees = msgspec.json.decode(parts.pop("trees", b"[]"), type=list[msgspec.Raw])
         keys = {key: json.loads(bytes(value)) for key, value in parts.items()}
         if msgspec.convert(keys["format"], Annotated[int, msgspec.Meta(ge=1)]) <= FORMAT:
-            return _model(msgspec.convert(keys, Document), trees, content)
+            document = msgspec.convert(keys, Document)
+            model = _model(document, trees, content)
+            if document.detector:
+                _check_detector(document.detector, model, document.channels)
+            return model, document.detector
     except OSError as error:
         raise DistboostError(f"{path}: cannot be read: {error.strerror}") from error
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
@@ -94,6 +107,12 @@ def _model(file: Document, trees: list[msgspec.Raw], content: mmap.mmap) -> Mode
     _require(family.contain(used).all(), "a stump's filter lies outside the image or has odd cells")
     rounds = max([file.rounds or 0, *(booster.stumps[-1].round for booster in boosters if booster.stumps)])
     return StumpModel(file.classes, schema, rounds, features, boosters, file.normalised, **calibration)  # type: ignore[arg-type]
+
+
+def _check_detector(keys: DetectorKeys, model: Any, channels: object) -> None:
+    _require(isinstance(model, Forest) and channels == keys.geometry.as_images()[1], "the trees are not of its windows")
+    _require(len(model.classes) == len(keys.classes) + 1, "the trees do not match the classes")
+    _require(len(keys.votes) == 8 * model.leaves[..., 0].size, "the votes do not match the leaves")
 
 
 def _schema(file: Document) -> Schema:
@@ -129,7 +148,7 @@ def _booster(entry: BoosterKeys, schema: Schema) -> Booster:
         if isinstance(schema, TableSchema):
             _require(not keys.filter and 0 <= keys.column < schema.width, f"there is no column {keys.column}")
         else:
-            _require(keys.filter and keys.filter.kind in STUMP_KINDS, "a stump has no kind of filter that stumps use")
+            _require(keys.filter and keys.filter.kind in KINDS[:3], "a stump has no kind of filter that stumps use")
         figures = keys.threshold, keys.weight, number, keys.error, keys.alpha or keys.weight
         stumps.append(Stump(feature, *figures, keys.polarity, keys.missing_above, keys.categories))
     return Booster(entry.label, tuple(stumps))

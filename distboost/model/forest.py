@@ -59,7 +59,7 @@ class Forest(Model):
             add_trees(x, features.parameters, self._compiled, done, features.new_matrix(BLOCK), scores)
         return scores[:, : len(self.classes)] / LEAF_UNIT
 
-    def _reached(self, x: np.ndarray, trees: slice) -> np.ndarray:
+    def reached(self, x: np.ndarray, trees: slice) -> np.ndarray:
         """Give the leaf of each of some trees that each row reaches, as uint8 (trees, n)."""
         features, nodes = self.features, self._compiled[0][trees]
         reached = np.empty((len(nodes), padded(len(x))), np.uint8)
@@ -73,7 +73,7 @@ class Forest(Model):
     def staged_sums(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         scores = np.zeros((len(x), len(self.classes)), np.int32)
         for trees in self._chunks(len(x) // 32 + 1):
-            for leaves, reached in zip(self.leaves[trees], self._reached(x, trees), strict=True):
+            for leaves, reached in zip(self.leaves[trees], self.reached(x, trees), strict=True):
                 scores += leaves[reached, : len(self.classes)]
                 yield scores / LEAF_UNIT, 1.0
 
@@ -121,7 +121,7 @@ class Forest(Model):
     def contributions(self, row: np.ndarray, label: int, rival: int) -> Splits:
         trees, size, _ = self.leaves.shape
         # Counted from 1, node n has the children 2n and 2n + 1.
-        children = (self._reached(row[None], slice(None)).astype(int) + size) >> np.arange(size.bit_length() - 1)
+        children = (self.reached(row[None], slice(None)).astype(int) + size) >> np.arange(size.bit_length() - 1)
         path = np.arange(trees)[:, None], children // 2 - 1
         effects = self._effects(self.leaves[..., label].astype(np.float32) - self.leaves[..., rival])
         splits = self.features.on_input(self.splits[path].ravel(), self.thresholds[path].ravel())

@@ -4,6 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
+from pathlib import Path
+from types import SimpleNamespace
+from distboost.model.detector import Detector
+from distboost.model.file import read_file
+from distboost.runs.detection.metrics import evaluate_detector
+from distboost.runs.detection.options import is_boxed
+from distboost.types.errors import DistboostError
 from typing import TYPE_CHECKING, Any
 
 from distboost.data.readers.parts import Progress
@@ -15,10 +22,9 @@ from distboost.types.dataset import Label
 from distboost.types.settings import usable_cores
 
 if TYPE_CHECKING:
-    from distboost.runs.trainer import Trainer
+    from distboost.runs.trainer import BaseTrainer, Trainer
 
 FORMAT = 2
-load_model = Classifier.load
 
 
 @dataclass(frozen=True)
@@ -48,17 +54,30 @@ class Evaluation:
     average_precision: float | None
 
 
+def load_model(path: str | PathLike[str]) -> Any:
+    """Read the `Classifier` or the `Detector` in a `model.json`, or in a run's folder."""
+    model, detector = read_file(Path(path))
+    return Detector(model, detector) if detector else Classifier(model)  # type: ignore[arg-type]
+
+
 def evaluate(
-    model: Classifier | str | PathLike[str],
+    model: Classifier | Detector | str | PathLike[str],
     data: Source | str | PathLike[str] = "mnist",
     *,
     invert: bool = False,
     progress: Progress | None = None,
     say: Callable[[str], None] | None = None,
-) -> Evaluation:
-    """Score a model, or its file, on the data's test part; on all of the data if it has no parts."""
-    classifier = model if isinstance(model, Classifier) else load_model(model)
+) -> Any:
+    """Score a model, or its file, on the data's test part; on all of the data if it has no parts.
+
+    Gives an `Evaluation`, or for a detector an object with the keys of its `metrics.json` as attributes.
+    """
+    classifier = model if isinstance(model, Classifier | Detector) else load_model(model)
     source = data if isinstance(data, Source) else Source(str(data))
+    if isinstance(classifier, Detector):
+        return SimpleNamespace(**evaluate_detector(classifier, source, invert, say))
+    if is_boxed(source):
+        raise DistboostError(f"{source.data}: has boxes, but the model is not a detector")
     test = read_test(source, classifier.model.schema, classifier.model.classes, invert, progress, say)
     return _evaluation(judge(classifier, test, usable_cores()), classifier.model.classes)
 
@@ -82,18 +101,25 @@ def _evaluation(judgement: Judgement, classes: tuple[Label, ...]) -> Evaluation:
     )
 
 
-def run_metrics(trainer: "Trainer", classifier: Classifier, test: Judgement, **figures: float) -> dict[str, Any]:
-    """Gather what `metrics.json` holds, from a finished run, the judgement of its `test` rows and more `figures`."""
-    training, rounds, validation = trainer.training, classifier.model.rounds, trainer.data.held_out[1]
-    reached: dict[str, Any] = {} if training.stopped_early else {"rounds": rounds}
+def classifier_figures(trainer: "Trainer", classifier: Classifier, test: Judgement, train_error: float) -> dict[str, Any]:
+    """Gather how a run's classifier does on the validation rows, the `test` rows and the training rows."""
+    return {
+        "validation_error": judge(classifier, trainer.data.held_out[1], trainer.threads).confusion.error,
+        **vars(_evaluation(test, classifier.model.classes)),
+        "train_error": train_error,
+    }
+
+
+def run_metrics(trainer: "BaseTrainer", figures: dict[str, Any]) -> dict[str, Any]:
+    """Gather what `metrics.json` holds, from a finished run and its model's `figures`."""
+    training = trainer.training
+    reached: dict[str, Any] = {} if training.stopped_early else {"rounds": training.rounds}
     return {
         "format": FORMAT,
         "command": repeating_command(trainer.source, replace(trainer.asked, **reached)),
-        "validation_error": judge(classifier, validation, trainer.threads).confusion.error,
-        **vars(_evaluation(test, classifier.model.classes)),
-        "rounds": rounds,
-        "replay_seconds": training.replay_seconds,
         **figures,
+        "rounds": training.rounds,
+        "replay_seconds": training.replay_seconds,
         **trainer.facts,
         "device": trainer.placement.device,
         "settings": asdict(trainer.settings) | reached,

@@ -1,7 +1,9 @@
-"""The one trainer behind the commands, `distboost.train` and the estimators: from data to a classifier."""
+"""The one trainer behind the commands, `distboost.train` and the estimators: from data to a model."""
 
 import math
 import time
+from abc import ABC, abstractmethod
+from typing import Any
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -12,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from distboost.boosting.learners import adapt, new_learner
-from distboost.boosting.protocols import History
+from distboost.boosting.protocols import History, Learner
 from distboost.data.sources import Source, read_dataset
 from distboost.data.store import fingerprint, integral_chunks
 from distboost.executors.selection import find_cluster, start_executor
@@ -28,9 +30,10 @@ from distboost.runs.side_models import CrossValidation, calibration_mask
 from distboost.runs.training import Training
 from distboost.types.dataset import Dataset, ImageSchema, TrainingData, count_codes, evenly, hold_out
 from distboost.types.errors import DistboostError
+from distboost.types.photos import PhotoSet
 from distboost.types.settings import Placement, Settings
 
-Data = Dataset | Source | str | PathLike[str]
+Data = Dataset | PhotoSet | Source | str | PathLike[str]
 
 LEAST_TO_HOLD_OUT = 5000
 """From so many rows on, trees hold some out, and need no side models."""
@@ -40,19 +43,24 @@ JUDGED_ROWS, JUDGED_SCORES = 200_000, 2**24
 """The most rows, and rows times classes, on which the training error is taken."""
 
 
-class Trainer:
-    """Reads the data, starts the executor, runs the loop and calibrates the model. It writes no file of a run.
+class BaseTrainer(ABC):
+    """Reads the data, starts the executor and runs the loop. It writes no file of a run.
 
     Everything that can be refused is refused on construction, such as data that is not that of a `saved` run.
-    `least_weight` is the least share of the rows' weight that a stump on a table may part off.
 
     Attributes:
-        source: where the data set came from, or None if it was handed over in memory.
+        source: where the data came from, or None if it was handed over in memory.
+        name: what messages call the data.
         asked, settings: the settings as they were given, and with all that depends on the data filled in.
         data: what the learner was given.
         training: the state of the loop.
         facts: after `boost`, what `metrics.json` says of the executor.
     """
+
+    settings: Settings
+    data: TrainingData
+    learner: Learner
+    training: Training
 
     def __init__(
         self,
@@ -61,36 +69,31 @@ class Trainer:
         placement: Placement,
         display: Display | None = None,
         saved: Checkpoint | None = None,
-        least_weight: float = 0.0,
     ) -> None:
         self.placement, self.display = placement, display = placement, display or Display()
         self.threads, self._started, self.asked = placement.local_threads(), time.perf_counter(), settings
         with display.working("Looking for a cluster"):
             self._address = find_cluster(placement, display.say)
-        self.source, self.dataset = source, dataset = _read(data, settings, display)
-        name = source.data if source else "the data"
-        if saved and fingerprint(dataset) != saved.fingerprint:
-            raise DistboostError(f"{name}: has changed since this run began, so the run cannot be resumed on it")
-        self.settings = settings = adapt(settings, dataset, placement.device, name)
-        if local_gpus := (placement.device == "cuda" and not self._address) * (placement.workers or 1):
-            display.say(f"GPU: {require_gpu()}")
-        for line in (*dataset.notes, f"{name}: {dataset.describe()}"):
-            display.say(line)
+        source = None if isinstance(data, Dataset | PhotoSet) else as_source(data)
+        self.source = replace(source, seed=settings.seed) if source and source.seed is None else source
+        self.name, self._pool = source.data if source else "the data", ThreadPool(self.threads)
+        self._read(self.source, data)
+        if saved and self.fingerprint != saved.fingerprint:
+            raise DistboostError(f"{self.name}: has changed since this run began, so the run cannot be resumed on it")
+        self._prepare(saved)
 
-        weighted, self._pool = _balanced(dataset) if settings.class_weight else dataset, ThreadPool(self.threads)
-        stops_itself = settings.trees and not isinstance(dataset.schema, ImageSchema)
-        held = _held_out(weighted, settings, stops_itself, bool(saved and saved.fits_all_rows))
-        self._held, none = weighted.train.take(held), dataset.test.take(slice(0))
-        held_out = dataset.test, self._held if settings.validation or stops_itself else none
-        stored = partial(integral_chunks, dataset, Path(name)) if source else None
-        with display.working("Preparing the data and the kernels"), closing(self._pool):
-            channels = saved.channels_for(dataset.schema) if saved else None
-            channels = channels or choose_channels(weighted, ~held, settings, self.threads, name)
-            self.data = TrainingData(weighted, ~held, held_out, channels, stored, least_weight, not self._address)
-            self.learner = new_learner(self.data, settings, self._pool, local_gpus)
-            self._folds = CrossValidation(self.data, settings, self.threads, stops_itself)
-            best_rounds = self._folds.best_rounds() if stops_itself and not len(self._held) else None
-        self.training = Training(self.learner, settings, best_rounds)
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A hash of the data."""
+
+    @abstractmethod
+    def _read(self, source: Source | None, data: Any) -> None:
+        """Read the `source`, or without one keep the `data`."""
+
+    @abstractmethod
+    def _prepare(self, saved: Checkpoint | None) -> None:
+        """Set the `settings`, the `data`, the `learner` and the `training`."""
 
     def boost(self, saved: History = (), time_limit: float = math.inf, save: Callable[[], None] = lambda: None) -> None:
         """Replay the `saved` history and train on. `save` is called before the first round, and after each."""
@@ -104,6 +107,49 @@ class Trainer:
             with self.display.watching(self.training, time_limit) as show:
                 self.training.run(executor, saved, time_limit, show, save)
         self.facts = {"executor": executor.name, "workers": executor.workers, "startup_seconds": startup_seconds}
+
+
+class Trainer(BaseTrainer):
+    """Trains a classifier. `least_weight` is the least share of the rows' weight that a stump on a table may part off."""
+
+    dataset: Dataset
+
+    def __init__(self, *arguments: Any, least_weight: float = 0.0) -> None:
+        self._least_weight = least_weight
+        super().__init__(*arguments)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.dataset)
+
+    def _read(self, source: Source | None, data: Any) -> None:
+        if source:  # trees leave a store's images where they are
+            with self.display.working(f"Reading {self.name}") as progress:
+                data = read_dataset(source, progress, stream=self.asked.trees)
+        self.dataset = data
+
+    def _prepare(self, saved: Checkpoint | None) -> None:
+        dataset, name, placement, display = self.dataset, self.name, self.placement, self.display
+        self.settings = settings = adapt(self.asked, dataset, placement.device, name)
+        if local_gpus := (placement.device == "cuda" and not self._address) * (placement.workers or 1):
+            display.say(f"GPU: {require_gpu()}")
+        for line in (*dataset.notes, f"{name}: {dataset.describe()}"):
+            display.say(line)
+
+        weighted = _balanced(dataset) if settings.class_weight else dataset
+        stops_itself = settings.trees and not isinstance(dataset.schema, ImageSchema)
+        held = _held_out(weighted, settings, stops_itself, bool(saved and saved.fits_all_rows))
+        self._held, none = weighted.train.take(held), dataset.test.take(slice(0))
+        held_out = dataset.test, self._held if settings.validation or stops_itself else none
+        stored = partial(integral_chunks, dataset, Path(name)) if self.source else None
+        with display.working("Preparing the data and the kernels"), closing(self._pool):
+            channels = saved.channels_for(dataset.schema) if saved else None
+            channels = channels or choose_channels(weighted, ~held, settings, self.threads, name)
+            self.data = TrainingData(weighted, ~held, held_out, channels, stored, self._least_weight, not self._address)
+            self.learner = new_learner(self.data, settings, self._pool, local_gpus)
+            self._folds = CrossValidation(self.data, settings, self.threads, stops_itself)
+            best_rounds = self._folds.best_rounds() if stops_itself and not len(self._held) else None
+        self.training = Training(self.learner, settings, best_rounds)
 
     def finish(self) -> tuple[Classifier, float]:
         """Give the calibrated classifier of the rounds so far, or of the best round, and its training error."""
@@ -120,14 +166,9 @@ class Trainer:
         return Classifier(replace(model, temperature=temperature)), train_error
 
 
-def _read(data: Data, settings: Settings, display: Display) -> tuple[Source | None, Dataset]:
-    """Read the data unless it is in memory. Trees leave a store's images where they are."""
-    if isinstance(data, Dataset):
-        return None, data
-    source = data if isinstance(data, Source) else Source(str(data))
-    source = replace(source, seed=settings.seed) if source.seed is None else source
-    with display.working(f"Reading {source.data}") as progress:
-        return source, read_dataset(source, progress, stream=settings.trees)
+def as_source(data: Source | str | PathLike[str]) -> Source:
+    """Give a path the default options."""
+    return data if isinstance(data, Source) else Source(str(data))
 
 
 def _balanced(dataset: Dataset) -> Dataset:

@@ -1,0 +1,1 @@
+"""Scanning photos for objects."""

@@ -1,0 +1,105 @@
+"""Scoring every window of a tile of channels.
+
+The tile's integral images are the `matrix` (entries, 1), in which each line of each channel has PITCH entries. The
+window at (i, j) reads the same entries as the one at (0, 0), moved on by i * PITCH + j. So one corner of BLOCK windows
+side by side is one vector, and they go down a tree just as a block of rows does.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from distboost.kernels.compiler import inline, kernel
+from distboost.kernels.trees.routing import _add_leaves as add_leaves
+from distboost.kernels.trees.routing import _route as route
+from distboost.kernels.trees.routing import _sum_corners as sum_corners
+from distboost.kernels.vectors import BLOCK, load, lowest_bit, store
+
+PITCH, LINES = 200, 129
+"""The entries in a line of a tile's integral image, and its most lines."""
+STAGE = 8
+"""Trees after each of which a window may be rejected."""
+FEW_LEFT = 4
+"""So few windows of a block go on one by one, which visits only the nodes on their way."""
+
+
+@kernel
+def integrate_tile(channels: np.ndarray, matrix: np.ndarray) -> None:
+    """Fill the matrix from uint8 `channels` (planes, height, width). The entries above and left of each must be 0."""
+    flat = matrix.reshape(-1)
+    for c in range(len(channels)):
+        for i in range(channels.shape[1]):
+            line, at, running = channels[c, i], (c * LINES + i + 1) * PITCH + 1, 0
+            for j in range(len(line)):
+                running += line[j]
+                flat[np.uint64(at + j)] = flat[np.uint64(at + j - PITCH)] + running
+
+
+@inline
+def _lead(scores: np.ndarray, j: int, classes: int) -> int:
+    """Give the lead of window j's best class over the background, which is class 0."""
+    best = scores[np.uint64(j), 1]
+    for c in range(2, classes):
+        best = max(best, scores[np.uint64(j), np.uint64(c)])
+    return best - scores[np.uint64(j), 0]
+
+
+@inline
+def _walk(entries: np.ndarray, at: int, trees: np.ndarray, first: int, count: int, reached: np.ndarray) -> None:
+    """Find the leaves that the window `at` reaches in `count` trees, which go down a level at a time."""
+    size = trees.shape[1]
+    for t in range(count):
+        reached[t * BLOCK] = 0
+    while reached[0] < size:
+        for t in range(count):
+            k = reached[np.uint64(t * BLOCK)]
+            node = trees[np.uint64(first + t), np.uint64(k)]
+            response = sum_corners(entries, node.corners, at)
+            if node.shift:
+                response -= sum_corners(entries, node.corners, at + node.shift)
+            reached[np.uint64(t * BLOCK)] = 2 * k + 1 + (np.int16(response) >= node.cut)
+    for t in range(count):
+        reached[t * BLOCK] -= size
+
+
+@kernel
+def scan_tile(matrix: np.ndarray, windows: Any, forest: Any, classes: int, least: int, found: Any) -> int:
+    """Score the (rows, columns) `windows` with a `forest` of (trees, leaves, width), and count those that are found.
+
+    A window is rejected once its best class leads the background by less than `least`. `found` is filled with the
+    others' (i, j) and their int32 scores.
+    """
+    (trees, leaves, width), (places, kept), entries, count = forest, found, matrix.reshape(-1), 0
+    scores, reached = np.empty((BLOCK, leaves.shape[2]), np.int32), np.empty(STAGE * BLOCK, np.int16)
+    for i in range(windows[0]):
+        for first in range(0, windows[1], BLOCK):
+            left, at = min(BLOCK, windows[1] - first), i * PITCH + first
+            alive, scores[:] = (1 << left) - 1, 0
+            alive = _cascade(matrix, entries, at, forest, (classes, least), (alive, left), scores, reached)
+            while alive:
+                j, alive = lowest_bit(alive), alive & alive - 1
+                places[count, 0], places[count, 1] = i, first + j
+                for c in range(0, scores.shape[1], len(width)):
+                    store(kept, count * scores.shape[1] + c, load(scores, j * scores.shape[1] + c, width))
+                count += 1
+    return count
+
+
+@inline
+def _cascade(matrix: Any, entries: Any, at: int, forest: Any, rule: Any, start: Any, scores: Any, reached: Any) -> int:
+    """Add up the `scores` of the block of windows from `at` on, stage by stage. Gives a bit for each that is left."""
+    (trees, leaves, width), (classes, least), (alive, left) = forest, rule, start
+    for first in range(0, len(trees), STAGE):
+        count, together, waiting = min(STAGE, len(trees) - first), left > FEW_LEFT, alive
+        for t in range(count if together else 0):
+            store(reached, t * BLOCK, route(matrix[at:], trees, first + t))
+        while waiting:
+            j, waiting = lowest_bit(waiting), waiting & waiting - 1
+            if not together:
+                _walk(entries, at + j, trees, first, count, reached[j:])
+            add_leaves(leaves, first, reached[j:], count, width, scores, j * scores.shape[1])
+            if _lead(scores, j, classes) < least:
+                alive, left = alive ^ 1 << j, left - 1
+        if not alive:
+            break
+    return alive

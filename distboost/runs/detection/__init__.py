@@ -1,0 +1,1 @@
+"""Training a detector: windows are rows, and the background is a class."""

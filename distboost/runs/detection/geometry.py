@@ -1,0 +1,65 @@
+"""Choosing the shape, the sizes and the channels of the windows from the training photos' boxes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from distboost.features.channel_sets import Recipe
+from distboost.features.channels import Step
+from distboost.features.windows import OCTAVE, SMALLEST_CELL, Geometry
+from distboost.types.dataset import ImageSchema
+from distboost.types.photos import Photo
+
+SHAPES = ((4, 16), (5, 13), (6, 11), (7, 9), (8, 8), (9, 7), (11, 6), (13, 5), (16, 4))
+"""The rows and columns of cells that an object may fill."""
+OVERHANG = 1.3
+"""An object of another shape is at most so many times as long as its window's."""
+RARELY_SMALLER, SMALLER, LARGER = 0.01, 1.15, 1.5
+"""The sizes that are scanned reach so many times below all but this share of each class's objects, and above all."""
+
+T = dict(sets="pcnk")
+
+
+def choose_geometry(photos: Sequence[Photo], colour: bool) -> Geometry:
+    """Take the shape of the median box, and levels for all but the very smallest."""
+    boxes = np.vstack([photo.boxes[~photo.ignored] for photo in photos])
+    labels = np.concatenate([photo.labels[~photo.ignored] for photo in photos])
+    tallness = np.median((boxes[:, 3] - boxes[:, 1]) / (boxes[:, 2] - boxes[:, 0]))
+    cells = min(SHAPES, key=lambda shape: max(shape[0] / shape[1] / tallness, tallness * shape[1] / shape[0]))
+    sides = cell_sides(boxes, cells)
+    least = min(np.quantile(sides[labels == label], RARELY_SMALLER) for label in np.unique(labels))
+    cell = max(round(float(least) / SMALLER, 2), SMALLEST_CELL)
+    widest = Geometry(cells, cell, 16 * len(OCTAVE), colour, _steps(colour))
+    levels = max(np.count_nonzero(widest.cell_sides() <= LARGER * sides.max()), 1)
+    return Geometry(cells, cell, int(levels), colour, widest.steps)
+
+
+def cell_sides(boxes: np.ndarray, cells: tuple[int, int]) -> np.ndarray:
+    """Give the side of the cells at which each box best fills so many `cells`."""
+    across, down = ((boxes[:, 2:] - boxes[:, :2]) / cells[::-1]).T
+    return np.maximum(np.sqrt(across * down), np.maximum(across, down) / OVERHANG)
+
+
+def window_shaped(boxes: np.ndarray, geometry: Geometry) -> np.ndarray:
+    """Give each box the windows' shape, and a size within theirs, about its own middle."""
+    sides = cell_sides(boxes, geometry.cells).clip(geometry.cell / math.sqrt(OCTAVE[1]))
+    middles, half = (boxes[:, :2] + boxes[:, 2:]) / 2, np.outer(sides, geometry.cells[::-1]) / 2
+    return np.hstack([middles - half, middles + half])
+
+
+def _steps(colour: bool) -> tuple[Step, ...]:
+    r = Recipe(ImageSchema((64, 64), colour=colour), 64)
+    gradients = r.add("gradients", r.grey)
+    r.name(r.shrunk(r.grey, 16), "pixels")
+    hues = r.hues and r.shrunk(r.hues, 16)
+    r.name(hues, "colour")
+    if "n" in T["sets"]:
+        r.name(r.shrunk(r.add("normalise", gradients, size=7, gain=64, offset=4), 16), "edges")
+    if "m" in T["sets"]:
+        r.name(r.add("normalise", r.shrunk(gradients, 16, shift=1), size=3, gain=96, offset=4), "edges")
+    if "k" in T["sets"]:
+        r.name(r.add("compress", r.shrunk(gradients, 16, shift=1)), "contrast")
+    if "h" in T["sets"]:
+        r.name(r.add("compress", r.shrunk(r.add("gradients", r.shrunk(r.grey, 32)), 16, shift=1)), "contrast")
+    return r.channels().steps

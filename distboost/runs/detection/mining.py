@@ -1,0 +1,152 @@
+"""Choosing the windows to train on, out of the millions that the photos hold.
+
+A short pilot run learns from the objects and from random background. It then scans the photos, and the background that
+it mistakes for objects joins the rows. It also tells which flips leave the objects what they are.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from distboost.boosting.protocols import Threads
+from distboost.features.windows import Geometry
+from distboost.model.detector import VOTE_UNIT, Detector
+from distboost.model.document import DetectorKeys
+from distboost.model.forest import Forest
+from distboost.runs.detection.views import Flips, View, view_of
+from distboost.runs.side_models import side_training
+from distboost.types.dataset import Dataset, Label, Split, TrainingData, evenly
+from distboost.types.fixed_point import LEAF_UNIT
+from distboost.types.photos import Photo
+from distboost.types.settings import Settings
+
+T = dict(objects=40_000, random=30_000, hard=60_000, views=400, each=24, pilot=96, noise=3, least=-3, flips=None)
+PILOT_PHOTOS, PILOT_OBJECTS, PILOT_BACKGROUND = 100, 8000, 24_000
+WINDOWS_AN_OBJECT = 14
+"""About so many windows show each object."""
+FLIP_TOLERANCE = 0.3
+"""A flip is used if it lowers the objects' mean lead by less than this share of the leads' standard deviation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Cut-out windows.
+
+    Attributes:
+        split: their channels, their classes with 0 for the background, and as groups their photos' indices.
+        offsets: (n, 4), how far each edge of an object lies from its window's, in the votes' unit.
+    """
+
+    split: Split
+    offsets: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        """Select some rows."""
+        return Rows(self.split.take(rows), self.offsets[rows])
+
+
+class Miner:
+    """Cuts windows out of photos. What it cuts depends only on the photos' content, their order and the settings."""
+
+    def __init__(self, geometry: Geometry, classes: tuple[Label, ...], settings: Settings, pool: Threads) -> None:
+        self.geometry, self._classes, self._settings, self._pool = geometry, classes, settings, pool
+
+    def mine(self, photos: Sequence[Photo], mirror: bool) -> tuple[Rows, Flips]:
+        """Give the rows to train on, and the flips that they include: with `mirror`, at least left to right."""
+        some = [photos[k] for k in np.r_[evenly(len(photos), PILOT_PHOTOS)]]
+        tried = [photo for photo in some[3::4] if not photo.ignored.all()]
+        fitted = [photo for photo in some if photo not in tried]
+        fitted, tried = (some, []) if all(photo.ignored.all() for photo in fitted) else (fitted, tried)
+        views = max(len(fitted), min(4 * len(fitted), PILOT_PHOTOS))
+        pilot = self._pilot(self._cut(fitted, views, [Flips()], (PILOT_OBJECTS, PILOT_BACKGROUND, 0)))
+        allowed = self._harmless_flips(pilot.forest, tried) if T["flips"] is None else Flips(*T["flips"])
+        allowed = allowed._replace(across=allowed.across or mirror)
+        flips = [Flips(*some[::-1]) for some in product(*([False, True][: 1 + flip] for flip in allowed[::-1]))]
+        views = max(len(photos), min(T["each"] * len(photos), T["views"]))
+        return self._cut(photos, views, flips, (T["objects"], T["random"], T["hard"]), pilot), allowed
+
+    def training_data(self, split: Split) -> TrainingData:
+        """Make what a learner takes of some windows. All are fitted."""
+        (schema, channels), none = self.geometry.as_images(), split.take(slice(0))
+        dataset = Dataset(split, none, tuple(range(len(self._classes) + 1)), schema)
+        return TrainingData(dataset, np.ones(len(split), bool), (none, none), channels)
+
+    def train(self, split: Split, settings: Settings) -> Any:
+        """Train a side model's forest."""
+        return side_training(self.training_data(split), settings, self._pool.threads).assemble()
+
+    def _pilot(self, rows: Rows) -> Detector:
+        quick: Any = {"rounds": T["pilot"], "depth": 4, "filters": 48, "sample": 2000, "learning_rate": 0.4, "batch": 8}
+        forest = self.train(rows.split, replace(self._settings, **quick))
+        return Detector(forest, DetectorKeys(self._classes, self.geometry, T["least"] * LEAF_UNIT))
+
+    def _harmless_flips(self, forest: Forest, photos: Sequence[Photo]) -> Flips:
+        """Find the flips after which the pilot knows the objects of photos that it has not seen about as well."""
+
+        def leads(task: tuple[Photo, Flips]) -> np.ndarray:
+            view = view_of(task[0], self.geometry, task[1])
+            places, owners = (array[evenly(len(array), 200)] for array in view.objects())
+            scores, own = forest.sums(view.pyramid.cut(places)), (np.arange(len(places)), task[0].labels[owners] + 1)
+            lead, scores[own] = scores[own], -math.inf
+            return lead - scores.max(1)
+
+        plain, *flipped = (
+            np.concatenate([[], *self._pool.map(leads, [(photo, Flips(*flips)) for photo in photos])])
+            for flips in np.eye(4, 3, -1, bool).tolist()
+        )
+        if T.get("say"): print([(own.mean() - plain.mean()) / plain.std() for own in flipped])
+        across, down, diagonal = (
+            bool(len(plain) and len(own) and own.mean() > plain.mean() - FLIP_TOLERANCE * plain.std()) for own in flipped
+        )
+        return Flips(across, across and down, across and down and diagonal)
+
+    def _cut(
+        self,
+        photos: Sequence[Photo],
+        views: int,
+        flips: Sequence[Flips],
+        wanted: tuple[int, int, int],
+        pilot: Detector | None = None,
+    ) -> Rows:
+        """Cut about the `wanted` numbers of objects' windows, random ones and hard ones out of so many `views`."""
+        labels = np.concatenate([photo.labels[~photo.ignored] for photo in photos])
+        windows = np.bincount(labels, minlength=len(self._classes)) * (WINDOWS_AN_OBJECT * views / len(photos))
+        shares = _fair_share(windows, wanted[0]) / windows.clip(1)
+
+        def cut(number: int) -> tuple[np.ndarray, ...]:
+            (turn, k), random = divmod(number, len(photos)), np.random.RandomState([self._settings.seed, number])
+            view = view_of(photos[k], self.geometry, flips[(k + turn) % len(flips)], random if turn else None)
+            places, owners = view.objects()
+            kept = random.random_sample(len(places)) < shares[photos[k].labels[owners]]
+            places, owners = places[kept], owners[kept]
+            background = _background(view, math.ceil(wanted[1] / views), math.ceil(wanted[2] / views), pilot, random)
+            y, offsets = np.zeros(len(places) + len(background), np.int32), np.zeros((len(places) + len(background), 4))
+            boxes = self.geometry.boxes(places)
+            y[: len(places)] = photos[k].labels[owners] + 1
+            offsets[: len(places)] = (view.boxes[owners] - boxes) / np.tile(boxes[:, 2:] - boxes[:, :2], 2) * VOTE_UNIT
+            return view.pyramid.cut(np.vstack([places, background])), y, np.full(len(y), k, np.int32), offsets
+
+        x, y, groups, offsets = map(np.concatenate, zip(*self._pool.map(cut, range(views)), strict=True))
+        return Rows(Split(x, y, groups=groups), offsets)
+
+
+def _background(view: View, count: int, hard: int, pilot: Detector | None, random: np.random.RandomState) -> np.ndarray:
+    """Give the places of `count` random windows, less those near objects, and of `hard` ones that fool the pilot."""
+    places = view.random_places(count, random)
+    places = places[view.are_background(places)]
+    if not pilot:
+        return places
+    found, scores, _ = pilot.scan(view.pyramid)
+    noise = random.randint(T["noise"] * LEAF_UNIT, size=len(found), dtype=np.int64)  # so that neighbours give way
+    found = found[np.argsort(scores[:, 0] - scores[:, 1:].max(1) + noise, kind="stable")]
+    return np.vstack([places, found[view.are_background(found)][:hard]])
+
+
+def _fair_share(counts: np.ndarray, total: int) -> float:
+    """Give the most that one class may keep of its `counts`, if all together may keep `total`."""
+    counts = np.sort(counts)
+    return float(((total - np.cumsum(counts) + counts) / np.arange(len(counts), 0, -1)).max())

@@ -1,0 +1,111 @@
+"""The trainer of a detector: the one loop, on windows that are cut out of photos."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from distboost.boosting.learners import new_learner
+from distboost.boosting.protocols import Threads
+from distboost.data.images import has_colour
+from distboost.data.options import Source
+from distboost.data.photos import photos_fingerprint, read_pixels
+from distboost.model.detector import Detector
+from distboost.model.document import DetectorKeys
+from distboost.runs.checkpoint import Checkpoint
+from distboost.runs.detection.calibration import calibrated
+from distboost.runs.detection.geometry import choose_geometry
+from distboost.runs.detection.metrics import find_all
+from distboost.runs.detection.mining import Miner, Rows
+from distboost.runs.detection.options import adapt, read_source
+from distboost.runs.detection.votes import fit_votes
+from distboost.runs.trainer import BaseTrainer
+from distboost.runs.training import Training
+from distboost.types.dataset import evenly
+from distboost.types.errors import DistboostError
+from distboost.types.fixed_point import LEAF_UNIT
+from distboost.types.photos import Detections, Photo, PhotoSet
+
+LEAST_LEAD = -4 * LEAF_UNIT
+LEAST_TO_HOLD_OUT, HELD_SHARE, MOST_HELD = 60, 10, 200
+"""From so many photos on, one in HELD_SHARE is held out to calibrate on. Fewer are all fitted, beside a side model."""
+FLIP_NAMES = ("left to right", "upside down", "in the diagonal")
+
+
+class DetectorTrainer(BaseTrainer):
+    """Trains a detector on a `Source` with boxes, or on a `PhotoSet`.
+
+    Attributes:
+        photos: as they were read.
+    """
+
+    photos: PhotoSet
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return photos_fingerprint(self.photos)
+
+    def _read(self, source: Source | None, data: Any) -> None:
+        self.settings = adapt(self.asked, self.placement.device, self.name)
+        with self.display.working(f"Reading {self.name}"):
+            self.photos = read_source(source) if source else data
+
+    def _prepare(self, saved: Checkpoint | None) -> None:
+        photos, say = self.photos, self.display.say
+        objects = sum(np.count_nonzero(~photo.ignored) for photo in photos.train)
+        if not objects:
+            raise DistboostError(f"{self.name}: the training photos have no box to learn from")
+        parts = f"{len(photos.train):,} photos with {objects:,} objects to train on and {len(photos.test):,} to test"
+        for line in (*photos.notes, f"{self.name}: {parts}; {len(photos.classes)} classes"):
+            say(line)
+        self._fitted, self._held = _parted(photos)
+        some = (read_pixels(self._fitted[k]) for k in np.r_[evenly(len(self._fitted), 50)])
+        colour = not (self.source and self.source.grey) and any(x.ndim == 3 and has_colour(x) for x in some)
+        geometry, settings = choose_geometry(self._fitted, colour), replace(self.settings, mirror=False)
+        (height, width), sides = geometry.cells, geometry.cell_sides()[[0, -1]]
+        sizes = " to ".join(f"{height * side:.0f}x{width * side:.0f}" for side in sides)
+        say(f"Looking for objects of about {sizes} pixels")
+        with self.display.working("Cutting out windows"), closing(self._pool):
+            self._miner = Miner(geometry, photos.classes, settings, self._pool)
+            self._rows, flips = self._miner.mine(self._fitted, self.settings.mirror)
+            self.data = self._miner.training_data(self._rows.split)
+            self.learner = new_learner(self.data, settings, self._pool)
+        if any(flips):
+            say("Adding photos mirrored " + ", ".join(name for name, flip in zip(FLIP_NAMES, flips, strict=True) if flip))
+        self.training = Training(self.learner, settings)
+
+    def finish(self) -> Detector:
+        """Give the calibrated detector of the rounds so far."""
+        side = detector = self._detector(self.training.assemble(), self._rows)
+        if not (held := self._held):
+            held, others = self._fitted[::3], self._rows.take(np.flatnonzero(self._rows.split.groups % 3))
+            if others.split.y.any() and not all(photo.ignored.all() for photo in held):
+                settings = replace(self.training.settings, rounds=detector.forest.rounds)
+                side = self._detector(self._miner.train(others.split, settings), others)
+            else:
+                held = self._fitted
+        return Detector(detector.forest, calibrated(detector.keys, held, list(find_all(side.find, held, self.threads))))
+
+    def _detector(self, forest: Any, rows: Rows) -> Detector:
+        keys = DetectorKeys(self.photos.classes, self._miner.geometry, LEAST_LEAD, fit_votes(forest, rows))
+        return Detector(forest, keys)
+
+
+
+
+def _parted(photos: PhotoSet) -> tuple[Sequence[Photo], Sequence[Photo]]:
+    """Give the photos to fit, and those to calibrate on if any can be spared."""
+    train, held = photos.train, photos.validation
+    if not held and len(train) >= LEAST_TO_HOLD_OUT:
+        held = train[HELD_SHARE // 2 :: max(HELD_SHARE, len(train) // MOST_HELD)]
+    fitted = [photo for photo in train if photo not in held]
+    if all(photo.ignored.all() for photo in held) or _classes(fitted) != _classes(train):
+        return train, ()
+    return fitted, [held[k] for k in np.r_[evenly(len(held), MOST_HELD)]]
+
+
+def _classes(photos: Sequence[Photo]) -> set[int]:
+    return {label for photo in photos for label in photo.labels[~photo.ignored].tolist()}
