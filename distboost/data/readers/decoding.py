@@ -70,6 +70,20 @@ def picture_size(file: str) -> tuple[int, int]:
         return _upright_size(image)
 
 
+def picture_header(file: str) -> tuple[tuple[int, int], int]:
+    """Find a picture's upright height and width, and its EXIF orientation, which is 1 if it is stored upright."""
+    with _opened(file) as image:
+        return _upright_size(image), Image.Image.getexif(image).get(ORIENTATION, 1)
+
+
+def as_array(image: Any) -> np.ndarray:
+    """Give the pixels of an array, or of a Pillow image as its file would give them."""
+    if not isinstance(image, Image.Image):
+        return np.asarray(image)
+    upright = ImageOps.exif_transpose(image)
+    return np.asarray(upright) if image.mode[0] in "IF" else _eight_bit_channels(upright, colour=True)
+
+
 @contextmanager
 def _opened(file: str) -> Iterator[Any]:
     # Given a name, Pillow maps an uncompressed TIFF into memory, and garbles one that is to be turned.

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from distboost.data.images import batch_rows, check_scale, fit_white, has_colour, scaled
-from distboost.data.readers.decoding import Picture, decode, picture_size
+from distboost.data.readers.decoding import Picture, as_array, decode, picture_size
 from distboost.data.readers.parts import Part, Progress
 from distboost.types.dataset import ImageSchema
 from distboost.types.errors import DistboostError
@@ -118,6 +118,26 @@ def picture_batches(
 def read_picture(file: str, schema: ImageSchema) -> np.ndarray:
     """Read a picture of any size as uint8 (h, w[, 3]), as `schema` has its images."""
     return _as_schema(_finished(_decode(file, schema), schema, file), schema)
+
+
+def whole_picture(file: str) -> np.ndarray:
+    """Read a picture at its own size, as `whole_array` gives it."""
+    picture = decode(file, colour=True)
+    if picture.pixels.dtype == np.uint8:
+        return picture.pixels
+    white = fit_white([_levels_and_alpha(picture)[0][None]], file, [file])
+    return whole_array(_eight_bit(picture, ImageSchema(picture.size, white, colour=True), file), file)
+
+
+def whole_array(image: object, name: str) -> np.ndarray:
+    """Bring an array or a Pillow image from its own scale to uint8 (h, w), or (h, w, 3) if some pixels are not grey."""
+    pixels = as_array(image)
+    if pixels.ndim not in (2, 3) or not pixels.size or (pixels.ndim == 3 and min(pixels.shape[::2]) > 4):
+        raise DistboostError(f"{name}: an array of shape {pixels.shape} is not a photo: (height, width[, channels])")
+    if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (3,)):
+        white = 255 if pixels.dtype == np.uint8 else fit_white([pixels[None]], name, [name])
+        pixels = scaled(pixels[None], white, colour=pixels.ndim == 3)[0]
+    return np.ascontiguousarray(pixels if pixels.ndim == 2 or has_colour(pixels) else pixels[..., 0])
 
 
 def resize(pixels: np.ndarray, shape: Size) -> np.ndarray:

@@ -1,0 +1,134 @@
+"""Telling whether DATA has boxes and in which format, and handing it to its reader."""
+
+import mmap
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from heapq import nsmallest
+from pathlib import Path
+
+from distboost.data.readers.boxes.annotations import Annotation
+from distboost.data.readers.boxes.coco import read_coco
+from distboost.data.readers.boxes.dlib import read_dlib
+from distboost.data.readers.boxes.layout import ANNOTATION_FOLDERS, PARTS, Layout, is_picture, walk, words
+from distboost.data.readers.boxes.voc import read_voc
+from distboost.data.readers.boxes.yolo import CONFIG, read_yolo
+from distboost.types.errors import DistboostError
+
+COCO, VOC, DLIB, YOLO = FORMATS = ("COCO JSON", "Pascal VOC XML", "dlib's XML", "YOLO text")
+"""In the order in which they are preferred."""
+BY_SUFFIX = {".json": COCO, ".xml": VOC, ".yaml": CONFIG, ".yml": CONFIG}
+EXPORT_WORDS = {*PARTS, *ANNOTATION_FOLDERS, *("images", "data", "dataset", "obj", "export", "voc", "vocdevkit")}
+"""What the folders of an export are called. Any other subfolder may be a class."""
+DEEPEST, SAMPLE, START_BYTES = 4, 50, 4096
+YOLO_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4}")
+
+
+def has_boxes(path: Path) -> bool:
+    """Tell whether DATA is photos with boxes. The folders of a classifier's classes are not looked into."""
+
+    def exported(folder: Path, subfolders: list[str]) -> list[str]:
+        if len(folder.parts) - len(path.parts) >= DEEPEST:
+            return []
+        if len(subfolders) == 1 or folder.name.lower() in ANNOTATION_FOLDERS:
+            return subfolders
+        return [name for name in subfolders if words(name) and EXPORT_WORDS.issuperset(words(name))]
+
+    if not os.path.isdir(path):  # noqa: PTH112
+        return path.suffix.lower() in BY_SUFFIX and os.path.isfile(path)  # noqa: PTH113
+    with suppress(DistboostError):  # the classifiers' reader names a folder that cannot be listed
+        for folder, names in walk(path, exported):
+            if any(kind != CONFIG for kind, _ in _annotation_files(folder, names, SAMPLE)):
+                return True
+    return False
+
+
+def read_annotations(path: Path, notes: list[str]) -> list[Annotation]:
+    """Read an annotation file, or all of one format in a folder."""
+    if not os.path.exists(path):  # noqa: PTH110
+        raise DistboostError(f"{path}: no such file or folder")
+    layout = Layout(path)
+    files: dict[str, list[Path]] = {}
+    if path.is_dir():
+        for folder, names in walk(path):
+            for kind, file in _annotation_files(folder, names):
+                files.setdefault(kind, []).append(file)
+    elif path.is_file() and (kind := BY_SUFFIX.get(path.suffix.lower(), "")):
+        files[DLIB if kind == VOC and _kind(path) == DLIB else kind] = [path]
+    found = [kind for kind in FORMATS if kind in files or (kind == YOLO and CONFIG in files)]
+    if not found:
+        raise DistboostError(f"{path}: holds no boxes in {', '.join(FORMATS[:-1])} or {FORMATS[-1]}")
+    if found[1:]:
+        notes.append(f"{path}: its {found[0]} is read, and not its {' or '.join(found[1:])}.")
+
+    if found[0] == YOLO:
+        return read_yolo(_config(files.get(CONFIG, [])), layout, notes)
+    if found[0] == VOC:
+        annotations = read_voc(files[VOC], layout)
+    else:
+        read = read_coco if found[0] == COCO else read_dlib
+        annotations = [annotation for file in files[found[0]] for annotation in read(file, layout)]
+    if not annotations:
+        raise DistboostError(f"{path}: lists no photos")
+    if path.is_dir() and (bare := _unannotated(annotations)):
+        notes.append(f"{path}: photos that no annotation names are left out: {len(bare):,}, as {min(bare)}.")
+    return annotations
+
+
+def _annotation_files(folder: Path, names: list[str], most: int | None = None) -> Iterator[tuple[str, Path]]:
+    """Yield the format and path of the annotation files among these, trying at `most` so many of each suffix."""
+    others = [name for name in names if not is_picture(name)]
+    for suffix in (*BY_SUFFIX, ".txt"):
+        matching = [name for name in others if name.lower().endswith(suffix)]
+        if suffix == ".txt" and matching:
+            if not {name.lower() for name in folder.resolve().parts[-2:]} & {"labels"}:
+                stems = {name.rpartition(".")[0] for name in names if is_picture(name)}
+                matching = [name for name in matching if name[: -len(suffix)] in stems]
+            matching = [name for name in matching if _size(folder / name)]
+        for name in nsmallest(most or len(matching), matching):
+            if kind := _kind(folder / name):
+                yield kind, folder / name
+                if kind == YOLO:  # its reader starts from the photos
+                    break
+
+
+def _size(file: Path) -> int:
+    """Give a plain file's size, and 0 for anything else."""
+    return file.stat().st_size if os.path.isfile(file) else 0  # noqa: PTH113
+
+
+def _kind(file: Path) -> str | None:
+    """Tell a file's format from its content, without parsing it."""
+    if not _size(file):
+        return None
+    suffix = file.suffix.lower()
+    with suppress(OSError), file.open("rb") as stream:
+        if suffix == ".json":
+            with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                return COCO if all(content.find(key) >= 0 for key in (b'"images"', b'"file_name"', b'"bbox"')) else None
+        start = stream.read(START_BYTES if suffix in (".xml", ".txt") else 1 << 20).replace(b"\0", b"")  # UTF-16's
+        if suffix == ".txt":
+            return YOLO if YOLO_LINE.match(start.removeprefix(b"\xff\xfe")) else None
+        if suffix != ".xml":
+            return CONFIG if re.search(rb"(?m)^\W*(names|nc)\W*:", start) and b"backbone:" not in start else None
+        root = re.search(rb"<(annotations?|dataset)[\s>]", start)
+        return root and (VOC if root[1] != b"dataset" else DLIB if b"<images" in start + stream.read(1 << 20) else None)
+    return None
+
+
+def _config(files: list[Path]) -> Path | None:
+    """Choose the YAML file that lies highest, and among those the one called data.yaml."""
+    ranks = [(len(file.parts), file.name != CONFIG) for file in files]
+    best = [file for file, rank in zip(files, ranks, strict=True) if rank == min(ranks)]
+    if best[1:]:
+        raise DistboostError(f"{best[0]} and {best[1]} both describe a YOLO set; name the one to read")
+    return best[0] if best else None
+
+
+def _unannotated(annotations: list[Annotation]) -> set[Path]:
+    """Find the pictures that lie among annotated ones."""
+    named = {annotation.photo for annotation in annotations}
+    folders = filter(os.path.isdir, {photo.parent for photo in named})
+    listings = (next(walk(folder)) for folder in folders)
+    return {folder / name for folder, names in listings for name in names if is_picture(name)} - named

@@ -1,0 +1,141 @@
+"""YOLO's text: a file for each photo, with a line for each box, and a data.yaml that names the classes and parts."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from distboost.data.readers.boxes.annotations import Annotation, Box, class_name, number
+from distboost.data.readers.boxes.layout import PARTS, TRAIN, Layout, as_written, normal, pictures_in
+from distboost.data.readers.parts import reading
+from distboost.types.errors import DistboostError
+
+CONFIG = "data.yaml"
+NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+"""Where LabelImg, Label Studio, CVAT and Darknet keep the classes' names, one on each line."""
+FARTHEST = 2
+"""No share of a photo's side is larger. A larger number is in pixels."""
+
+Names = dict[int, str | None]
+
+
+def read_yolo(config_file: Path | None, layout: Layout, notes: list[str]) -> list[Annotation]:
+    """Read the photos that a data.yaml lists or, without one, all in the folder. One with no text has no object."""
+    config = _load(config_file) if config_file else {}
+    photos = _listed_photos(config, config_file, notes) if config_file else []
+    photos = photos or [(photo, layout.part(photo.parent)) for photo in pictures_in(layout.pictures)]
+    config_names, listed_names = _config_names(config, config_file), cache(_listed_names)
+    annotations, bare = [], []
+    for photo, part in photos:
+        if file := _label_file(photo):
+            boxes = _boxes(file, config_names or listed_names(file.parent, layout.root))
+            annotations.append(Annotation(file, photo, boxes, part, relative=True))
+        else:
+            bare.append(Annotation(config_file or layout.folder, photo, (), part))
+    source = config_file or layout.folder
+    if not annotations:
+        raise DistboostError(f"{source}: no photo has a .txt file of its name, beside it or in labels/ beside images/")
+    if bare:
+        notes.append(
+            f"{source}: photos with no .txt file are taken to hold no object: {len(bare):,}, as {bare[0].photo}."
+        )
+    return annotations + bare
+
+
+def _load(file: Path) -> dict[str, Any]:
+    with reading(file, "YAML"):
+        config = yaml.safe_load(file.read_bytes())
+    if not isinstance(config, dict) or not config.keys() & {"names", "nc"}:
+        raise DistboostError(f'{file}: is not the data.yaml of a YOLO set, which has the classes\' "names"')
+    return {str(key).lower(): value for key, value in config.items()}
+
+
+def _config_names(config: dict[str, Any], file: Path | None) -> Names:
+    names = config.get("names") or {}
+    names = dict(enumerate(names)) if isinstance(names, list) else names
+    if not isinstance(names, dict) or not all(str(index).isdecimal() for index in names):
+        raise DistboostError(f'{file}: "names" is neither a list nor a mapping from numbers to names')
+    for index, name in names.items():
+        if type(name) not in (str, int):  # YAML takes yes, no and 1.10 for other things
+            raise DistboostError(f"{file}: the name of class {index} is not text; put it in quotes")
+    return {int(index): class_name(name) for index, name in names.items()}
+
+
+def _listed_names(folder: Path, root: Path) -> Names:
+    """Read the nearest list of names, from a folder up to the one above the root, as the root may be only a part."""
+    for place in folder.resolve(), *folder.resolve().parents:
+        if (file := place / CONFIG).is_file():
+            return _config_names(_load(file), file)
+        for file in (place / name for name in NAME_LISTS):
+            if file.is_file():
+                with reading(file, "a list of classes"):
+                    return dict(enumerate(map(class_name, file.read_text("utf-8-sig").rstrip().splitlines())))
+        if place == root.resolve().parent:
+            break
+    return {}
+
+
+def _listed_photos(config: dict[str, Any], file: Path, notes: list[str]) -> list[tuple[Path, str | None]]:
+    """List the photos of each part, which is one or more folders or text files of paths."""
+    bases = [file.parent]
+    if isinstance(config.get("path"), str) and (base := _locate(config["path"], bases)):
+        bases.insert(0, base)
+    photos: list[tuple[Path, str | None]] = []
+    for word, part in PARTS.items():
+        entries = config.get(word) or []
+        for entry in entries if isinstance(entries, list) else [entries]:
+            if not isinstance(entry, str):
+                raise DistboostError(f'{file}: "{word}" is neither a path nor a list of paths')
+            if not (place := _locate(entry, bases)):
+                if part == TRAIN:
+                    raise DistboostError(f'{file}: "{word}" names {entry!r}, which is not there')
+                notes.append(f'{file}: "{word}" names {entry!r}, which is not there.')
+            elif place.is_dir():
+                photos += [(photo, part) for photo in pictures_in(place)]
+            else:
+                with reading(place, "a list of photos"):
+                    lines = filter(str.strip, place.read_text("utf-8-sig").splitlines())
+                photos += [(_locate(line, [place.parent, *bases]) or place.parent / line, part) for line in lines]
+    return photos
+
+
+def _locate(written: str, bases: Sequence[Path]) -> Path | None:
+    """Find a path as it is written or else, as it may be another machine's, by its longest end that exists."""
+    steps = as_written(written).parts
+    paths = (base.joinpath(*steps[start:]) for start in range(len(steps) or 1) for base in bases)
+    return next(map(normal, filter(os.path.exists, paths)), None)
+
+
+def _label_file(photo: Path) -> Path | None:
+    """Find a photo's text: where "labels" stands for a folder of its path, or beside it."""
+    text = photo.with_suffix(".txt")
+    folders = text.parts[:-1]
+    swapped = [place for place, name in enumerate(folders) if "images" in name.lower()][-1:]
+    paths = [Path(*folders[:at], name, *text.parts[at + 1 :]) for at in swapped for name in ("labels", "Labels")]
+    beside = [text, text.parent / "labels" / text.name, normal(text.parent / ".." / "labels" / text.name)]
+    return next(filter(os.path.isfile, paths + beside), None)
+
+
+def _boxes(file: Path, names: Names) -> tuple[Box, ...]:
+    with reading(file, "YOLO text"):
+        lines = file.read_text("utf-8-sig").splitlines()
+    return tuple(_box(line.split(), names, f"{file}: line {n}") for n, line in enumerate(lines, 1) if line.strip())
+
+
+def _box(fields: list[str], names: Names, where: str) -> Box:
+    """Read a class with a centre and a size, or with the corners of a polygon."""
+    if len(fields) < 5 or len(fields) % 2 == 0:
+        raise DistboostError(f"{where} has {len(fields)} values, and not a class, x, y, width and height")
+    index, *values = (number(field, f"{where}: a value") for field in fields)
+    if index < 0 or index % 1 or (names and index not in names):
+        raise DistboostError(f"{where} has the class {fields[0]}, which is not among the {len(names)} that are named")
+    if (largest := max(map(abs, values))) > FARTHEST:
+        raise DistboostError(f"{where} has the value {largest:g}, but YOLO's are shares of the photo's size, 0 to 1")
+    label = names[int(index)] if names else str(int(index))
+    if len(values) > 4:
+        return Box((min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])), label)
+    x, y, width, height = values
+    return Box((x - width / 2, y - height / 2, x + width / 2, y + height / 2), label)
