@@ -19,13 +19,14 @@ def paced(self, training, time_limit):
     def end_soon(*_):
         training.settings = replace(training.settings, rounds=max(len(training.history), training.replayed) + 30)
 
-    def show():
-        time.sleep(0.01 * (len(training.records) > training.replayed))
-        draw()
+    def slowly(history, search):
+        time.sleep(0.01)
+        return choose(history, search)
 
+    choose, training.learner.choose = training.learner.choose, slowly
     signal.signal(signal.SIGUSR1, end_soon)
     with watching(self, training, time_limit) as draw:
-        yield show
+        yield draw
 
 
 terminal.Terminal.watching, terminal.LINE_SECONDS, api.CHECKPOINT_SECONDS = paced, 0.1, 0.1

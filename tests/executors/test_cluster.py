@@ -49,6 +49,7 @@ def assert_gone(actors):
     assert actors and not psutil.wait_procs(actors, PATIENCE)[1]
 
 
+@pytest.mark.cluster
 def test_the_plain_command_finds_the_cluster_and_stops_early_with_17_classes(cluster, tmp_path, out):
     options = saved_blobs(tmp_path, classes=17), *STUMPS, "--validation", 0.2, "--patience", 30, "--rounds", 900
     output = cluster.train(*options, "--out", out).finish()
@@ -58,6 +59,7 @@ def test_the_plain_command_finds_the_cluster_and_stops_early_with_17_classes(clu
     assert_undisturbed(out, *options)
 
 
+@pytest.mark.cluster
 def test_five_workers_share_two_cpus_and_keep_a_time_limit(cluster, tmp_path, out):
     options = saved_blobs(tmp_path, classes=2), "--filters", 4
     run = cluster.train(
@@ -83,6 +85,7 @@ def test_a_killed_worker_and_a_killed_booster_are_replaced(cluster, data, out, m
     assert_undisturbed(out, data, *model)
 
 
+@pytest.mark.cluster
 def test_the_only_worker_and_a_booster_hang(cluster, data, out):
     run = cluster.train(data, *STUMPS, *ENDLESS, "--out", out, paced=True, HUNG_SECONDS="3")
     run.expect(SEARCHING)
@@ -95,6 +98,7 @@ def test_the_only_worker_and_a_booster_hang(cluster, data, out):
     assert_undisturbed(out, data, *STUMPS)
 
 
+@pytest.mark.cluster
 def test_nodes_join_die_and_hang(cluster, data, out):
     run = cluster.train(data, *STUMPS, *ENDLESS, "--out", out, paced=True)
     run.expect(SEARCHING)
@@ -108,6 +112,7 @@ def test_nodes_join_die_and_hang(cluster, data, out):
     assert_undisturbed(out, data, *STUMPS)
 
 
+@pytest.mark.cluster
 def test_a_killed_or_ended_driver_leaves_no_actor_and_resumes(cluster, data, out):
     run = cluster.train(data, *STUMPS, *ENDLESS, "--out", out, paced=True)
     run.expect(r"round [2-9]\d\d+/")
@@ -135,6 +140,7 @@ def test_what_the_cluster_cannot_give_is_refused(cluster, data):
     assert "2 free CPUs cannot serve --workers 64" in refusal(cluster.train(data, "--workers", 64))
 
 
+@pytest.mark.cluster
 def test_an_unfit_node_is_named_and_a_run_in_progress_does_without_it(cluster, data, tmp_path, out):
     (tmp_path / "distboost").mkdir()
     other = tmp_path / "distboost" / "__init__.py"
@@ -150,6 +156,7 @@ def test_an_unfit_node_is_named_and_a_run_in_progress_does_without_it(cluster, d
     assert "has distboost 0.0.1" in refusal(cluster.train(data))
 
 
+@pytest.mark.cluster
 def test_data_larger_than_a_nodes_object_store_is_spilled(cluster, tmp_path, out):
     large = saved_blobs(tmp_path, rows=3600, shape=(100, 100), classes=2), *STUMPS, "--rounds", 5
     cluster.add_node(store=80_000_000)
@@ -191,6 +198,7 @@ except distboost.DistboostError as error:
 """
 
 
+@pytest.mark.cluster
 def test_the_api_leaves_a_connection_as_it_was_and_takes_only_free_cpus(cluster, tmp_path):
     output = cluster.python(OWN_CONNECTION, saved_blobs(tmp_path, classes=2), cluster.address).finish()
     assert "other work holds all 2 of the cluster's CPUs" in output
