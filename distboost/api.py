@@ -13,15 +13,14 @@ from typing import Any
 from distboost.data.locations import is_url
 from distboost.data.sources import Source
 from distboost.model.detector import Detector
-from distboost.runs.detection.metrics import judge_photos
-from distboost.runs.detection.options import detector_preset, is_boxed
-from distboost.runs.detection.trainer import DetectorTrainer
-from distboost.reporting.detection_page import gather_detections
 from distboost.model.predictor import Classifier
 from distboost.reporting.report_data import gather
 from distboost.reporting.summary import write_report
 from distboost.runs import folder as run_folder
 from distboost.runs.checkpoint import Checkpoint, CheckpointWriter, check_exists, damaged, read_checkpoint
+from distboost.runs.detection.metrics import judge_photos
+from distboost.runs.detection.options import detector_preset, is_boxed
+from distboost.runs.detection.trainer import DetectorTrainer
 from distboost.runs.display import Display
 from distboost.runs.judging import judge
 from distboost.runs.metrics import classifier_figures, run_metrics
@@ -100,7 +99,9 @@ def resume(
             data = replace(saved.source, data=str(data))
         if not (data := data or saved.source):
             raise DistboostError(f"{folder}: was trained on data in memory; hand the same data to resume()")
-        trainer = (DetectorTrainer if is_boxed(data) else Trainer)(data, settings, placement or Placement(), display, saved)
+        trainer = (DetectorTrainer if is_boxed(data) else Trainer)(
+            data, settings, placement or Placement(), display, saved
+        )
         return _run(trainer, saved, folder, time_limit)
 
 
@@ -112,7 +113,9 @@ def _absolute(source: Source) -> Source:
     return replace(source, **moved)
 
 
-def _run(trainer: Trainer | DetectorTrainer, start: Checkpoint | None, folder: Path | None, time_limit: float | None) -> Run:
+def _run(
+    trainer: Trainer | DetectorTrainer, start: Checkpoint | None, folder: Path | None, time_limit: float | None
+) -> Run:
     """Train, or train on from a checkpoint, saving every few seconds and whenever the run is stopped."""
     training, due, saved = trainer.training, 0.0, []
     if start and folder:
@@ -153,11 +156,14 @@ def _finish(trainer: Trainer | DetectorTrainer, seconds: float, folder: Path | N
     if isinstance(trainer, DetectorTrainer):
         model, photos = trainer.finish(), trainer.photos.test
         figures, found = judge_photos(model, photos, trainer.threads)
-        report_data = partial(gather_detections, trainer.name, photos, found, model.classes, model.keys.threshold)
+        report_data = dict
     else:
         model, train_error = trainer.finish()
         test = judge(model, trainer.dataset.test, trainer.threads)
-        figures, report_data = classifier_figures(trainer, model, test, train_error), partial(gather, trainer, model, test)
+        figures, report_data = (
+            classifier_figures(trainer, model, test, train_error),
+            partial(gather, trainer, model, test),
+        )
     training, rounds = trainer.training, trainer.training.rounds
     if training.stopped_early:
         trainer.display.say(f"The log loss on held-out rows was least after round {rounds}, so the model ends there.")

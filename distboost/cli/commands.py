@@ -47,9 +47,7 @@ def train(options: Namespace) -> None:
         settings = detector_preset(name, **given) if is_boxed(source) else preset(name or "classic", **given)
         if options.patience is not None and not settings.validation and not settings.trees:
             raise DistboostError("--patience counts rounds on the validation rows; add --validation FRACTION")
-        run = api.train(
-source, settings, placement, out=options.out, under=RUNS, **shared
-        )
+        run = api.train(source, settings, placement, out=options.out, under=RUNS, **shared)
     if "train_error" in run.metrics:
         terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
     if run.metrics.get("test_error", run.metrics.get("map50")) is not None:

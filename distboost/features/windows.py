@@ -15,9 +15,9 @@ from msgspec import Meta, Struct
 from numpy.lib.stride_tricks import sliding_window_view
 
 from distboost.data import images
-from distboost.detk.resampling import FRACTION_BITS, resample
-from distboost.detk.scan import LINES, PITCH
 from distboost.features.channels import Channels, Program, Step, lay_out
+from distboost.kernels.detection.resampling import FRACTION_BITS, resample
+from distboost.kernels.detection.scan import LINES, PITCH
 from distboost.kernels.features.channels import make_channels
 from distboost.kernels.vectors import BLOCK, read_only
 from distboost.types.dataset import ImageSchema

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distboost.detk.merging import merge_boxes
-from distboost.detk.scan import LINES, PITCH, integrate_tile, scan_tile
 from distboost.features.windows import Pyramid
+from distboost.kernels.detection.merging import merge_boxes
+from distboost.kernels.detection.scan import LINES, PITCH, integrate_tile, scan_tile
 from distboost.kernels.features.filters import find_corners
 from distboost.kernels.features.integrals import PLANE
 from distboost.kernels.trees.routing import class_width, padded_classes
@@ -121,8 +121,10 @@ def _merged(boxes: np.ndarray, leads: np.ndarray) -> np.ndarray:
     boxes, weights, merged = boxes[by_left], leads[by_left] / LEAF_UNIT, np.empty((len(boxes), 6))
     starts = np.searchsorted(np.maximum.accumulate(boxes[:, 2]), boxes[:, 0])
     order = np.argsort(-weights, kind="stable"), starts, np.searchsorted(boxes[:, 0], boxes[:, 2])
-    objects = merged[: merge_boxes(boxes, weights**T["power"], order, (T["avg"], T["sup"]), merged)]
-    return np.column_stack([objects[:, :4], T["own"] * weights[objects[:, 4].astype(int)] + T["sum"] * objects[:, 5] ** T["root"]])
+    objects = merged[: merge_boxes(boxes, weights ** T["power"], order, (T["avg"], T["sup"]), merged)]
+    return np.column_stack(
+        [objects[:, :4], T["own"] * weights[objects[:, 4].astype(int)] + T["sum"] * objects[:, 5] ** T["root"]]
+    )
 
 
 T = dict(power=1, avg=0.5, sup=0.4, own=1, sum=0, root=0.5)

@@ -6,19 +6,19 @@ from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from types import SimpleNamespace
-from distboost.model.detector import Detector
-from distboost.model.file import read_file
-from distboost.runs.detection.metrics import evaluate_detector
-from distboost.runs.detection.options import is_boxed
-from distboost.types.errors import DistboostError
 from typing import TYPE_CHECKING, Any
 
 from distboost.data.readers.parts import Progress
 from distboost.data.sources import Source, read_test
+from distboost.model.detector import Detector
+from distboost.model.file import read_file
 from distboost.model.predictor import Classifier
+from distboost.runs.detection.metrics import evaluate_detector
+from distboost.runs.detection.options import is_boxed
 from distboost.runs.folder import repeating_command
 from distboost.runs.judging import Judgement, judge
 from distboost.types.dataset import Label
+from distboost.types.errors import DistboostError
 from distboost.types.settings import usable_cores
 
 if TYPE_CHECKING:
@@ -101,7 +101,9 @@ def _evaluation(judgement: Judgement, classes: tuple[Label, ...]) -> Evaluation:
     )
 
 
-def classifier_figures(trainer: "Trainer", classifier: Classifier, test: Judgement, train_error: float) -> dict[str, Any]:
+def classifier_figures(
+    trainer: "Trainer", classifier: Classifier, test: Judgement, train_error: float
+) -> dict[str, Any]:
     """Gather how a run's classifier does on the validation rows, the `test` rows and the training rows."""
     return {
         "validation_error": judge(classifier, trainer.data.held_out[1], trainer.threads).confusion.error,

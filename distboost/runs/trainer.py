@@ -3,13 +3,13 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from typing import Any
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 

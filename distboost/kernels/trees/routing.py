@@ -31,7 +31,7 @@ def padded_classes(classes: int) -> int:
 
 
 @inline
-def _route(matrix: np.ndarray, trees: np.ndarray, t: int) -> Any:
+def route(matrix: np.ndarray, trees: np.ndarray, t: int) -> Any:
     """Give the leaf of tree t that each row of a matrix of one block reaches."""
     node = repeat(np.int16(0), BLOCK)
     for k in range(trees.shape[1]):
@@ -42,7 +42,7 @@ def _route(matrix: np.ndarray, trees: np.ndarray, t: int) -> Any:
 
 
 @inline
-def _add_leaves(
+def add_leaves(
     leaves: np.ndarray, first: int, reached: np.ndarray, count: int, width: Any, scores: Any, at: int
 ) -> None:
     """Add one row's leaves of `count` trees, from tree `first` on, to the flat `scores` from `at` on."""
@@ -72,14 +72,14 @@ def add_trees(
         for start in range(done[first // BLOCK], len(trees), RUN):
             count = min(RUN, len(trees) - start)
             for t in range(count):
-                store(reached, t * BLOCK, _route(matrix, trees, start + t))
+                store(reached, t * BLOCK, route(matrix, trees, start + t))
             _add_block(leaves, start, reached, count, width, scores, first)
 
 
 @inline
 def _add_block(leaves: Any, start: int, reached: Any, count: int, width: Any, scores: Any, first: int) -> None:
     for j in range(min(BLOCK, len(scores) - first)):
-        _add_leaves(leaves, start, reached[j:], count, width, scores, (first + j) * scores.shape[1])
+        add_leaves(leaves, start, reached[j:], count, width, scores, (first + j) * scores.shape[1])
 
 
 @kernel
@@ -89,11 +89,12 @@ def find_leaves(x: np.ndarray, parameters: Any, trees: np.ndarray, matrix: np.nd
     for first in range(0, len(x), BLOCK):
         fill_block(x, parameters, space, rows[first:], matrix, 0)
         for t in range(len(trees)):
-            store(reached, t * reached.shape[1] + first, convert(_route(matrix, trees, t), np.uint8))
+            store(reached, t * reached.shape[1] + first, convert(route(matrix, trees, t), np.uint8))
 
 
 @inline
-def _sum_corners(entries: np.ndarray, c: Any, shift: int) -> int:
+def sum_corners(entries: np.ndarray, c: Any, shift: int) -> int:
+    """Give one row's response to the corners `c`, each moved on by `shift` entries."""
     first = entries[np.uint32(c[0] + shift)]
     if c[1] < 0:
         return first
@@ -117,9 +118,9 @@ def traverse_trees(entries: np.ndarray, forest: Any, scores: np.ndarray) -> None
         for t in range(count):
             prefetch(nodes, (t + AHEAD) * size + at[t + AHEAD])
             node = nodes[np.uint64(t * size + at[t])]
-            response = _sum_corners(entries, node.corners, 0)
+            response = sum_corners(entries, node.corners, 0)
             if node.shift:
-                response -= _sum_corners(entries, node.corners, node.shift)
+                response -= sum_corners(entries, node.corners, node.shift)
             at[t] = 2 * at[t] + 1 + (np.int16(response) >= node.cut)
     for c in range(0, classes, len(width)):
         total = load(scores, c, width)

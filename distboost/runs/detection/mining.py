@@ -98,9 +98,11 @@ class Miner:
             np.concatenate([[], *self._pool.map(leads, [(photo, Flips(*flips)) for photo in photos])])
             for flips in np.eye(4, 3, -1, bool).tolist()
         )
-        if T.get("say"): print([(own.mean() - plain.mean()) / plain.std() for own in flipped])
+        if T.get("say"):
+            print([(own.mean() - plain.mean()) / plain.std() for own in flipped])
         across, down, diagonal = (
-            bool(len(plain) and len(own) and own.mean() > plain.mean() - FLIP_TOLERANCE * plain.std()) for own in flipped
+            bool(len(plain) and len(own) and own.mean() > plain.mean() - FLIP_TOLERANCE * plain.std())
+            for own in flipped
         )
         return Flips(across, across and down, across and down and diagonal)
 

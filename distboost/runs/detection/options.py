@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from distboost.data.locations import is_url
 from distboost.data.options import Source
 from distboost.data.photos import has_boxes, read_photos
-from distboost.data.locations import is_url
 from distboost.types.errors import DistboostError
 from distboost.types.photos import PhotoSet
 from distboost.types.settings import Settings, flag, preset

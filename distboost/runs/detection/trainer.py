@@ -1,6 +1,6 @@
 """The trainer of a detector: the one loop, on windows that are cut out of photos."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from distboost.boosting.learners import new_learner
-from distboost.boosting.protocols import Threads
 from distboost.data.images import has_colour
 from distboost.data.options import Source
 from distboost.data.photos import photos_fingerprint, read_pixels
@@ -27,7 +26,7 @@ from distboost.runs.training import Training
 from distboost.types.dataset import evenly
 from distboost.types.errors import DistboostError
 from distboost.types.fixed_point import LEAF_UNIT
-from distboost.types.photos import Detections, Photo, PhotoSet
+from distboost.types.photos import Photo, PhotoSet
 
 LEAST_LEAD = -4 * LEAF_UNIT
 LEAST_TO_HOLD_OUT, HELD_SHARE, MOST_HELD = 60, 10, 200
@@ -74,7 +73,10 @@ class DetectorTrainer(BaseTrainer):
             self.data = self._miner.training_data(self._rows.split)
             self.learner = new_learner(self.data, settings, self._pool)
         if any(flips):
-            say("Adding photos mirrored " + ", ".join(name for name, flip in zip(FLIP_NAMES, flips, strict=True) if flip))
+            say(
+                "Adding photos mirrored "
+                + ", ".join(name for name, flip in zip(FLIP_NAMES, flips, strict=True) if flip)
+            )
         self.training = Training(self.learner, settings)
 
     def finish(self) -> Detector:
@@ -92,8 +94,6 @@ class DetectorTrainer(BaseTrainer):
     def _detector(self, forest: Any, rows: Rows) -> Detector:
         keys = DetectorKeys(self.photos.classes, self._miner.geometry, LEAST_LEAD, fit_votes(forest, rows))
         return Detector(forest, keys)
-
-
 
 
 def _parted(photos: PhotoSet) -> tuple[Sequence[Photo], Sequence[Photo]]:

@@ -82,7 +82,12 @@ def view_of(photo: Photo, geometry: Geometry, flips: Flips, random: np.random.Ra
     if random:
         stretch = 1 + random.uniform(-T["stretch"], T["stretch"], 2)
         height, width = np.ceil(pixels.shape[:2] * stretch).astype(int).tolist()
-        pixels, boxes = scaled(pixels, (height, width), (0, 0), (1 / stretch).tolist()), boxes * np.tile(stretch[::-1], 2)
+        pixels, boxes = (
+            scaled(pixels, (height, width), (0, 0), (1 / stretch).tolist()),
+            boxes * np.tile(stretch[::-1], 2),
+        )
         if T["gain"]:
-            pixels = (np.arange(256) * (1 + random.uniform(-T["gain"], T["gain"]))).clip(0, 255).astype(np.uint8)[pixels]
+            pixels = (
+                (np.arange(256) * (1 + random.uniform(-T["gain"], T["gain"]))).clip(0, 255).astype(np.uint8)[pixels]
+            )
     return View(Pyramid(pixels, geometry), geometry, photo, boxes)

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.trees.routing import _add_leaves as add_leaves
-from distboost.kernels.trees.routing import _route as route
-from distboost.kernels.trees.routing import _sum_corners as sum_corners
+from distboost.kernels.trees.routing import add_leaves, route, sum_corners
 from distboost.kernels.vectors import BLOCK, load, lowest_bit, store
 
 PITCH, LINES = 200, 129
@@ -69,7 +67,7 @@ def scan_tile(matrix: np.ndarray, windows: Any, forest: Any, classes: int, least
     A window is rejected once its best class leads the background by less than `least`. `found` is filled with the
     others' (i, j) and their int32 scores.
     """
-    (trees, leaves, width), (places, kept), entries, count = forest, found, matrix.reshape(-1), 0
+    (_, leaves, width), (places, kept), entries, count = forest, found, matrix.reshape(-1), 0
     scores, reached = np.empty((BLOCK, leaves.shape[2]), np.int32), np.empty(STAGE * BLOCK, np.int16)
     for i in range(windows[0]):
         for first in range(0, windows[1], BLOCK):
