@@ -15,7 +15,7 @@ run: install
 	$(BIN)/distboost train $(ARGS)
 
 test: install
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 test-cluster: install
 	$(BIN)/python -m pytest -m cluster $(ARGS)

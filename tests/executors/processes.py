@@ -90,11 +90,15 @@ def metrics_of(folder):
     return json.loads((folder / "metrics.json").read_text())
 
 
+def train_here(*arguments):
+    assert cli.main(list(map(str, ["train", *arguments, "--local"]))) == 0
+
+
 def assert_undisturbed(folder, *arguments):
     """The run in `folder` left the model and the history that `arguments` give at once, on threads."""
     with tempfile.TemporaryDirectory() as plain:
         rounds = () if "--rounds" in arguments else ("--rounds", metrics_of(folder)["rounds"])
-        assert cli.main(list(map(str, ["train", *arguments, *rounds, "--local", "--out", plain]))) == 0
+        train_here(*arguments, *rounds, "--out", plain)
         for name in ("model.json", "history.csv"):
             assert (folder / name).read_bytes() == Path(plain, name).read_bytes()
 

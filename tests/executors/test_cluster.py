@@ -5,7 +5,7 @@ import signal
 import numpy as np
 import psutil
 import pytest
-from executors.processes import ENDLESS, PATIENCE, Cluster, assert_undisturbed, metrics_of
+from executors.processes import ENDLESS, PATIENCE, Cluster, assert_undisturbed, metrics_of, train_here
 from samples import blobs
 
 STUMPS = ("--filters", 40)
@@ -71,8 +71,9 @@ def test_five_workers_share_two_cpus_and_keep_a_time_limit(cluster, tmp_path, ou
 
 
 @pytest.mark.parametrize("model", [STUMPS, TREES], ids=["stumps", "trees"])
-def test_a_killed_worker_and_a_killed_booster_are_replaced(cluster, data, out, model):
-    cluster.train(data, *model, "--rounds", 1, "--local").finish()  # compile in one process, not in all at once
+def test_a_killed_worker_and_a_killed_booster_are_replaced(cluster, tmp_path, out, model):
+    data = saved_blobs(tmp_path, classes=2)
+    train_here(data, *model, "--rounds", 1, "--out", tmp_path / "first")  # compile in one process, not in all at once
     run = cluster.train(data, *model, *ENDLESS, "--workers", 2, "--address", cluster.address, "--out", out, paced=True)
     run.expect(r"round [1-9]\d\d+/")  # more than one batch to replay
     cluster.actors("Worker")[0].kill()
@@ -134,8 +135,12 @@ def refusal(run):
     return run.finish(1).splitlines()[-1]
 
 
-def test_what_the_cluster_cannot_give_is_refused(cluster, data):
+def test_a_wrong_token_is_refused(cluster, data):
     assert "token is missing or wrong" in refusal(cluster.train(data, RAY_AUTH_TOKEN="wrong"))
+
+
+@pytest.mark.cluster
+def test_what_the_cluster_cannot_give_is_refused(cluster, data):
     assert "has no GPU" in refusal(cluster.train(data, "--device", "cuda"))
     assert "2 free CPUs cannot serve --workers 64" in refusal(cluster.train(data, "--workers", 64))
 

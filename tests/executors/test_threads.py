@@ -27,6 +27,7 @@ def test_the_model_is_the_same_on_any_workers_and_threads(job, tmp_path, monkeyp
     assert len(files) == 1
 
 
+@pytest.mark.cluster  # compiles every kernel a second time
 @pytest.mark.parametrize("options", [["--filters", "30"], ["--preset", "best", "--sample", "200", "--augment", "1"]])
 def test_the_model_is_the_same_on_a_cpu_without_vector_extensions(options, small_npz, tmp_path):
     for cpu, environment in {"own": {}, "generic": {"NUMBA_CPU_NAME": "generic"}}.items():
