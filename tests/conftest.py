@@ -1,6 +1,11 @@
+import os
+import urllib.request
+
 import numpy as np
 import pytest
 from samples import blobs
+
+from distboost.data import locations
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -19,3 +24,22 @@ def small_npz(tmp_path_factory):
     data, path = blobs(), tmp_path_factory.mktemp("data") / "small.npz"
     np.savez(path, x_train=data.train.x, y_train=data.train.y, x_test=data.test.x, y_test=data.test.y)
     return path
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """A bucket on a local S3 server. With keys and an endpoint given, nothing else is asked."""
+    pytest.importorskip("obstore")
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = "http://{}:{}".format(*server.get_host_and_port())
+    settings = {"ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy", "REGION": "us-east-1"}
+    settings |= {"ENDPOINT_URL": endpoint, "METADATA_ENDPOINT": endpoint, "EC2_METADATA_DISABLED": "true"}
+    for name in [name for name in os.environ if name.upper().startswith("AWS_") or name.upper().endswith("_PROXY")]:
+        monkeypatch.delenv(name)
+    for name, value in settings.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    urllib.request.build_opener().open(urllib.request.Request(f"{endpoint}/bucket", method="PUT")).close()
+    yield "s3://bucket"
+    locations._remote.cache_clear()
+    server.stop()

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from distboost import __version__
 from distboost.cli.signals import run_interruptibly
 from distboost.cli.streams import Expendable, standard_streams
+from distboost.executors.exiting import exit_status
 from distboost.types.errors import DistboostError
 from distboost.types.settings import CHANNELS, DEVICES, PRESETS
 from distboost.types.text import printable
@@ -184,7 +185,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         getattr(import_module("distboost.cli.commands"), options.command)(options)
 
     try:
-        return run_interruptibly(command)
+        return exit_status(run_interruptibly(command))
     except BrokenPipeError:  # as under `predict | head`, whose reader has all that it wants
         return 1
     except DistboostError as error:
@@ -194,4 +195,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         message = f"out of memory: {error}"
     Expendable(sys.stderr).write(f"distboost: error: {printable(message)}\n")
-    return 1
+    return exit_status(1)

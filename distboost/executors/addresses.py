@@ -5,7 +5,11 @@ import socket
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+from distboost.types.errors import DistboostError
 
 ANSWER_SECONDS = 8.0
 
@@ -20,11 +24,51 @@ def cluster_file() -> Path:
     return Path(os.environ.get("RAY_TMPDIR", usual), "ray", "ray_current_cluster")
 
 
+def started_address() -> tuple[str, Path] | None:
+    """Give the address that `ray start` left on this machine, and the file that holds it.
+
+    A running node that was given `--temp-dir` goes before the usual file, which may be stale. RAY_TMPDIR, if it is
+    set, says where alone to look.
+    """
+    moved = [] if "RAY_TMPDIR" in os.environ else _raylet_folders()
+    for file in [*(folder / cluster_file().name for folder in moved), cluster_file()]:
+        with suppress(OSError):  # a program's private `ray.init` leaves no file
+            if address := file.read_text(errors="replace").strip():
+                return address, file
+    return None
+
+
+def raylets() -> list[Any]:
+    """List the processes of this machine's Ray nodes."""
+    import psutil
+
+    return [process for process in psutil.process_iter(["name"]) if process.info["name"] in ("raylet", "raylet.exe")]
+
+
+def _raylet_folders() -> list[Path]:
+    """List the temporary folders of the nodes that this user runs here, the newest first."""
+    import psutil
+
+    found = []
+    for raylet in raylets():
+        with suppress(psutil.Error):
+            if raylet.username() == psutil.Process().username():
+                folders = [word.partition("=")[2] for word in raylet.cmdline() if word.startswith("--temp_dir=")]
+                found += [(raylet.create_time(), Path(folder)) for folder in folders]
+    return [folder for _, folder in sorted(found, reverse=True)]
+
+
+def check_head(address: str) -> None:
+    """Stop the run if the head is lost. Ray itself would wait a minute for it, and then end the process."""
+    if failure := probe(address, ANSWER_SECONDS):
+        raise DistboostError(f"{address}: the head is lost: {failure}")
+
+
 def probe(address: str, seconds: float) -> str | None:
     """Say why no head answers at `address`, or give None if one does."""
     host, _, port = address.rpartition(":")
     if "://" in address:
-        return "is a URL, but distboost runs on one of the cluster's own nodes"
+        return "is a URL, but distboost runs on one of the cluster's own nodes, and not through Ray Client"
     if not (host and port.isdecimal() and 0 < int(port) < 2**16):
         return "is not an address"
     outcome: list[str | None] = [f"no Ray cluster answers within {seconds:g} s"]

@@ -6,11 +6,12 @@ import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 from distboost.boosting.protocols import Executor, Job, Learner
 from distboost.data.memory import require_memory
-from distboost.executors.addresses import ANSWER_SECONDS, cluster_file, probe
+from distboost.executors.addresses import ANSWER_SECONDS, probe, started_address
 from distboost.executors.threads import ThreadExecutor
 from distboost.types.errors import DistboostError, StoreNotFound
 from distboost.types.settings import Placement
@@ -21,7 +22,7 @@ STALE_SECONDS = 1.5
 
 
 def find_cluster(placement: Placement, say: Say) -> str | None:
-    """The address of the cluster to train on, or None for local mode. Does not import Ray."""
+    """Give the address of the cluster to train on, or None for local mode. Does not import Ray."""
     address, origin = placement.address, "--address"
     if address is None and not placement.discover:
         return None
@@ -29,36 +30,46 @@ def find_cluster(placement: Placement, say: Say) -> str | None:
         address, origin = os.environ["RAY_ADDRESS"], "RAY_ADDRESS"
     if address == "local":  # Ray's word for "no cluster"
         return None
-    if address in (None, "auto"):
-        address, wanted = _connected_address() or _started_address(), address == "auto"
-        if not wanted:
-            if address and probe(address, STALE_SECONDS):
-                say(f"No cluster answers at {address}, which {cluster_file()} names: the file is stale")
-                return None
-            return address
-        if address is None:
+    if (own := _connected_address()) and address in (None, "auto"):
+        address = own
+    elif address is None:
+        return _discovered(say)
+    elif address == "auto":
+        if not (started := started_address()):
             raise DistboostError(f"{origin} auto: no cluster was started here; run `ray start`, or use --local")
+        address = started[0]
     assert address is not None
+    if not find_spec("ray"):
+        raise DistboostError(f"{origin} {address}: a cluster needs Ray, which is not installed here; use --local")
     if failure := probe(address, ANSWER_SECONDS):
         raise DistboostError(f"{origin} {address}: {failure}; give the head's HOST:PORT, or use --local")
     return address
 
 
+def _discovered(say: Say) -> str | None:
+    """Give the address of a cluster that was started here, if it can be used."""
+    if not (find_spec("ray") and (started := started_address())):
+        return None
+    address, file = started
+    if probe(address, STALE_SECONDS):
+        say(f"No cluster answers at {address}, which {file} names: the file is stale")
+        return None
+    return address
+
+
 def _connected_address() -> str | None:
-    """Where the caller's own `ray.init` leads."""
-    ray = sys.modules.get("ray")
+    """Tell where the caller's own `ray.init` leads, and refuse one through Ray Client."""
+    ray, client = sys.modules.get("ray"), sys.modules.get("ray.util.client")
+    if client and client.ray.is_connected():
+        raise DistboostError(
+            "this process is connected through Ray Client, but distboost runs on one of the cluster's own nodes; "
+            "train there, such as with `ray job submit`"
+        )
     return ray.get_runtime_context().gcs_address if ray and ray.is_initialized() else None
 
 
-def _started_address() -> str | None:
-    try:
-        return cluster_file().read_text(errors="replace").strip() or None
-    except OSError:
-        return None
-
-
 def start_executor(learner: Learner, placement: Placement, address: str | None, say: Say) -> Executor:
-    """The learner's workers and boosters, on the cluster at `address` or else on threads. The caller closes it."""
+    """Start the learner's workers and boosters, on the cluster at `address` or on threads. The caller closes it."""
     learner.job = _read_only(learner.job)
     if address:
         from distboost.executors.ray.executor import RayExecutor

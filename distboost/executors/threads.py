@@ -40,5 +40,6 @@ class ThreadExecutor:
 
     def close(self) -> None:
         self._boosters.close()
+        del self._workers, self._boosters  # their scores and trees, before the model takes its own memory
         for pool in (self._shards, self._everyone, *self._pools):
             pool.close()

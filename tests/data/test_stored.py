@@ -1,9 +1,7 @@
-import os
 import pickle
 import shutil
 import sys
 import tracemalloc
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -107,25 +105,6 @@ def test_a_stream_holds_little_but_labels(stored, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 7 * rows
-
-
-@pytest.fixture
-def bucket(monkeypatch):
-    """A bucket on a local S3 server. With keys and an endpoint given, nothing else is asked."""
-    pytest.importorskip("obstore")
-    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = "http://{}:{}".format(*server.get_host_and_port())
-    settings = {"ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy", "REGION": "us-east-1"}
-    settings |= {"ENDPOINT_URL": endpoint, "METADATA_ENDPOINT": endpoint, "EC2_METADATA_DISABLED": "true"}
-    for name in [name for name in os.environ if name.upper().startswith("AWS_") or name.upper().endswith("_PROXY")]:
-        monkeypatch.delenv(name)
-    for name, value in settings.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    urllib.request.build_opener().open(urllib.request.Request(f"{endpoint}/bucket", method="PUT")).close()
-    yield "s3://bucket"
-    locations._remote.cache_clear()
-    server.stop()
 
 
 def test_a_store_at_a_url(bucket, x, refused):

@@ -14,7 +14,9 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
+from samples import blobs
 
 from distboost.cli import main as cli
 
@@ -22,6 +24,8 @@ HERE = Path(__file__).parent
 RECIPES = HERE.parents[1] / "cluster"
 PATIENCE = 180
 ENDLESS = ("--rounds", 100_000)
+TREES = ("--preset", "fast", "--depth", 3, "--filters", 20, "--sample", 200)
+SEARCHING = r"round [1-9]\d+/"
 
 
 class Process:
@@ -86,6 +90,12 @@ def trainer(*arguments, paced=False, prefix=(), **options):
     return Process(*prefix, sys.executable, *command, "train", *arguments, **options)
 
 
+def saved_blobs(folder, **shape):
+    data, path = blobs(**shape), folder / "blobs.npz"
+    np.savez(path, x_train=data.train.x, y_train=data.train.y, x_test=data.test.x, y_test=data.test.y)
+    return path
+
+
 def metrics_of(folder):
     return json.loads((folder / "metrics.json").read_text())
 
@@ -124,12 +134,27 @@ class Cluster(ExitStack):
             "PYTHONUNBUFFERED": "1",
         }
         self.nodes, self.drivers = [], []
-
-    def start_head(self, cpus=2, ip="127.0.0.1", **how):
         with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        self.address = f"{ip}:{port}"
-        return self._start([RECIPES / "head.sh", f"--port={port}"], cpus, ip, **how)
+            self.port = free.getsockname()[1]
+
+    def start_head(self, *options, cpus=2, ip="127.0.0.1", **how):
+        self.address = f"{ip}:{self.port}"
+        return self._start([RECIPES / "head.sh", f"--port={self.port}", *options], cpus, ip, **how)
+
+    def start_autoscaling_head(self, most_nodes):
+        """A head without CPUs, whose autoscaler starts nodes of one CPU on this machine. Ray has it for tests."""
+        head, kind = "f" * 51 + "00000", "ray.head.default"
+        provider = {"type": "fake_multinode", "gcs_address": f"127.0.0.1:{self.port}", "launch_multiple": True}
+        provider |= dict.fromkeys(["use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"], True)
+        node = {"resources": {"CPU": 1, "object_store_memory": 100_000_000}, "max_workers": most_nodes}
+        kinds = {kind: {"resources": {}, "max_workers": 0, "node_config": {}}, "one": node | {"node_config": {}}}
+        config = {"cluster_name": "test", "provider": provider, "available_node_types": kinds, "head_node_type": kind}
+        config |= {"max_workers": most_nodes, "auth": {}, "file_mounts": {}, "cluster_synced_files": []}
+        config |= {f"{step}_commands": [] for step in ("initialization", "worker_setup", "worker_start_ray")}
+        config |= {"idle_timeout_minutes": 5}
+        (file := self.home / "autoscaling.yaml").write_text(json.dumps(config))
+        own = {"RAY_CLOUD_INSTANCE_ID": head, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head, "RAY_FAKE_CLUSTER": "1"}
+        return self.start_head(f"--autoscaling-config={file}", cpus=0, AUTOSCALER_UPDATE_INTERVAL_S="1", **own)
 
     def add_node(self, cpus=1, ip="127.0.0.1", **how):
         return self._start([RECIPES / "worker.sh", self.address], cpus, ip, **how)

@@ -5,12 +5,21 @@ import signal
 import numpy as np
 import psutil
 import pytest
-from executors.processes import ENDLESS, PATIENCE, Cluster, assert_undisturbed, metrics_of, train_here
-from samples import blobs
+from executors.processes import (
+    ENDLESS,
+    PATIENCE,
+    SEARCHING,
+    TREES,
+    Cluster,
+    assert_undisturbed,
+    metrics_of,
+    saved_blobs,
+    train_here,
+)
+from exports import shots, write_voc
+from samples import untidy_table
 
 STUMPS = ("--filters", 40)
-TREES = ("--preset", "fast", "--depth", 3, "--filters", 20, "--sample", 200)
-SEARCHING = r"round [1-9]\d+/"
 CAUGHT_UP = "has caught up"
 
 
@@ -27,12 +36,6 @@ def _nothing_left_running(cluster):
     yield
     while len(cluster.nodes) > 1 or cluster.drivers:
         (cluster.drivers or cluster.nodes).pop().close()
-
-
-def saved_blobs(folder, **shape):
-    data, path = blobs(**shape), folder / "blobs.npz"
-    np.savez(path, x_train=data.train.x, y_train=data.train.y, x_test=data.test.x, y_test=data.test.y)
-    return path
 
 
 @pytest.fixture
@@ -111,6 +114,25 @@ def test_nodes_join_die_and_hang(cluster, data, out):
     run.stop(signal.SIGUSR1)
     assert metrics_of(out)["workers"] == 1
     assert_undisturbed(out, data, *STUMPS)
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("workers", [1, 2, 5])
+def test_trees_on_a_table_are_the_same_on_any_workers(cluster, tmp_path, out, workers):
+    rows, table = untidy_table(6000).train, tmp_path / "table.csv"
+    np.savetxt(table, np.column_stack([rows.x[:, :4], rows.y]), "%g", ",", header="a,b,c,d,label", comments="")
+    options = table, "--preset", "fast", "--sample", 200, "--rounds", 150
+    assert f"{workers} worker" in cluster.train(*options, "--workers", workers, "--out", out).finish()
+    assert metrics_of(out)["executor"] == "ray"
+    assert_undisturbed(out, *options)
+
+
+@pytest.mark.cluster
+def test_a_detector_is_the_same_on_a_cluster(cluster, tmp_path, out):
+    options = write_voc(tmp_path / "photos", {"train": shots(10)}), "--rounds", 24
+    cluster.train(*options, "--workers", 2, "--out", out).finish()
+    assert (metrics_of(out)["executor"], metrics_of(out)["workers"]) == ("ray", 2)
+    assert_undisturbed(out, *options)
 
 
 @pytest.mark.cluster

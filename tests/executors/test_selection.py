@@ -5,11 +5,12 @@ import sys
 import threading
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from executors.processes import Process
 
 from distboost import DistboostError, Placement
-from distboost.executors import selection
+from distboost.executors import addresses, selection
 from distboost.executors.addresses import cluster_file
 
 SETTINGS = bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
@@ -90,6 +91,39 @@ def test_a_node_is_known_by_its_raylet(process, outcome, monkeypatch):
     monkeypatch.setattr(connection, "_leave", lambda address: None)
     with pytest.raises(DistboostError, match=outcome), connection.connected("head:1"):
         pass
+
+
+def test_a_node_with_a_temp_dir_of_its_own_is_found_but_not_a_private_one(serve, tmp_path, monkeypatch):
+    def raylet(folder, started, user=psutil.Process().username()):  # noqa: B008
+        (tmp_path / folder).mkdir()
+        command = ["raylet", f"--temp_dir={tmp_path / folder}"]
+        return SimpleNamespace(cmdline=lambda: command, create_time=lambda: started, username=lambda: user)
+
+    nodes = [raylet("older", 0), raylet("moved", 1), raylet("private", 2), raylet("foreign", 3, "someone else")]
+    monkeypatch.setattr(addresses, "raylets", lambda: nodes)
+    for folder, address in {"older": "stale", "foreign": "stale", "moved": serve(SETTINGS)}.items():
+        (tmp_path / folder / cluster_file().name).write_text(address)
+    assert find(discover=True) == (None, [])  # RAY_TMPDIR says where to look
+    monkeypatch.delenv("RAY_TMPDIR")
+    assert find(discover=True) == (address, [])
+
+
+def test_a_ray_client_connection_is_refused_in_one_line(monkeypatch):
+    from ray.util import client
+
+    monkeypatch.setattr(client.ray, "is_connected", lambda: True)
+    for placement in {"address": "auto"}, {"address": "head:1"}, {"discover": True}:
+        with pytest.raises(DistboostError, match=r"^this process is connected through Ray Client.*submit`$"):
+            find(**placement)
+    assert find() == (None, [])
+
+
+def test_without_ray_a_cluster_is_passed_over_or_refused(serve, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    cluster_file().write_text(address := serve(None))
+    assert find(discover=True) == (None, [])
+    with pytest.raises(DistboostError, match="needs Ray, which is not installed"):
+        find(address=address)
 
 
 def test_local_mode_does_not_import_ray(serve, small_npz, tmp_path):

@@ -8,8 +8,20 @@ import subprocess
 import time
 
 import pytest
-from executors.processes import ENDLESS, Cluster, Process, assert_undisturbed, metrics_of
+from executors.processes import (
+    ENDLESS,
+    SEARCHING,
+    TREES,
+    Cluster,
+    Process,
+    assert_undisturbed,
+    metrics_of,
+    saved_blobs,
+    train_here,
+)
 
+from distboost import Source
+from distboost.data.store import prepare
 from distboost.runs.checkpoint import read_checkpoint
 
 pytestmark = pytest.mark.cluster
@@ -51,6 +63,51 @@ def test_the_by_hand_recipe_across_two_hosts(small_npz, tmp_path):
         run.expect(r"Going on without worker \d on 10.77.0.2")
         run.stop(signal.SIGUSR1)
     assert_undisturbed(out, data, *FILTERS)
+
+
+def test_trees_on_a_store_at_a_url_lose_a_node_and_their_driver(bucket, tmp_path):
+    data, store = saved_blobs(tmp_path, rows=6000), f"{bucket}/blobs.zarr"
+    prepare(Source(str(data)), store)
+    options, out = (*TREES, "--augment", 1), tmp_path / "run"
+    with Cluster() as cluster:
+        cluster.start_head(cpus=1)
+        dying = cluster.add_node()
+        run = cluster.train(store, *options, *ENDLESS, "--out", out, paced=True)
+        run.expect("2 workers with 2 threads on 2 nodes", SEARCHING)
+        dying.signal_family(signal.SIGKILL)
+        run.expect(r"Going on without worker \d", r"round [3-9]\d\d+/")
+        assert "object store" not in run.stop(signal.SIGKILL)
+        run = cluster.train("--resume", out, "--workers", 5, paced=True)
+        run.expect("5 workers", "s left")
+        run.stop(signal.SIGUSR1)
+    assert_undisturbed(out, data, *options)
+
+
+def test_an_autoscaler_is_asked_and_waited_for_until_the_deadline(small_npz, tmp_path):
+    options = small_npz, *TREES, "--rounds", 20
+    with Cluster() as cluster:
+        cluster.start_autoscaling_head(most_nodes=2)
+        output = cluster.train(*options, "--threads", 9, DISTBOOST_NODE_WAIT="1").finish(1)
+        assert "brought no node with 9 free CPU within 1 s" in output.splitlines()[-1]
+        output = cluster.train(*options, "--workers", 2, "--out", tmp_path / "two").finish()
+        assert "room for 0 of 2 workers" in output and "2 workers with 2 threads on 2 nodes" in output
+        output = cluster.train(*options, "--workers", 3, DISTBOOST_NODE_WAIT="2").finish()
+        assert "room for 2 of 3 workers; going on" in output and "3 workers with 3 threads on 2 nodes" in output
+    assert_undisturbed(tmp_path / "two", *options)
+
+
+def test_a_head_with_its_own_temp_dir_is_found_and_the_run_ends_cleanly_when_it_freezes(small_npz, tmp_path):
+    out = tmp_path / "run"
+    with Cluster() as cluster:
+        cluster.env["TMPDIR"] = cluster.env.pop("RAY_TMPDIR")
+        head = cluster.start_head(f"--temp-dir={cluster.home / 'moved'}")
+        run = cluster.train(small_npz, *TREES, *ENDLESS, "--out", out, paced=True)
+        run.expect(f"Ray cluster at {cluster.address}", SEARCHING)
+        head.signal_family(signal.SIGSTOP)
+        *_, saved, error = run.finish(1).splitlines()
+        assert "To carry on" in saved and "the head is lost" in error
+    train_here("--resume", out, "--rounds", len(read_checkpoint(out).history) + 10)
+    assert_undisturbed(out, small_npz, *TREES)
 
 
 def test_fifty_random_kills_lose_nothing(small_npz, tmp_path):

@@ -7,12 +7,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import psutil
 import ray
 from ray._private import ray_constants
 from ray.exceptions import AuthenticationError
 
-from distboost.executors.addresses import probe
+from distboost.executors.addresses import probe, raylets
+from distboost.executors.exiting import ray_is_stuck
 from distboost.types.errors import DistboostError
 
 LEAVE_SECONDS = 3.0
@@ -32,7 +32,7 @@ def connected(address: str) -> Iterator[None]:
             raise DistboostError(f"{address}: this process is connected to {own}; call ray.shutdown() first")
         yield
         return
-    if not any(process.info["name"] in ("raylet", "raylet.exe") for process in psutil.process_iter(["name"])):
+    if not raylets():
         raise DistboostError(
             f"{address}: this machine is not a node of the cluster; train on one that is, or join with "
             f"`ray start --address={address} --num-cpus=0`"
@@ -54,6 +54,8 @@ def _leave(address: str) -> None:
     leaving = threading.Thread(target=ray.shutdown, daemon=True)
     leaving.start()
     leaving.join(LEAVE_SECONDS)
+    if leaving.is_alive():
+        ray_is_stuck.set()
 
 
 def _join(address: str) -> None:

@@ -10,6 +10,7 @@ import ray
 from distboost.boosting.protocols import History, Learner, Record, Request
 from distboost.executors.driver_boosters import DriverBoosters
 from distboost.executors.ray.actors import installed_version
+from distboost.executors.ray.autoscaling import await_room
 from distboost.executors.ray.boosters import BoosterActors
 from distboost.executors.ray.connection import connected
 from distboost.executors.ray.handles import BATCH, TICK_SECONDS, RunContext, close_all
@@ -33,6 +34,7 @@ class RayExecutor:
     def __init__(self, learner: Learner, placement: Placement, address: str, say: Callable[[str], None]) -> None:
         with ExitStack() as stack:
             stack.enter_context(connected(address))
+            await_room(placement, address, say)
             nodes = await_free_nodes(placement.device, address, say)
             home = next(node for node in nodes if node.id == ray.get_runtime_context().get_node_id())
             slots = _slots(nodes, placement, address, say)

@@ -12,7 +12,7 @@ from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from distboost.boosting.protocols import History, stack
-from distboost.executors.addresses import ANSWER_SECONDS, probe
+from distboost.executors.addresses import check_head
 from distboost.executors.ray.slots import WorkerSlot
 from distboost.types.errors import DistboostError, StoreNotFound
 
@@ -44,14 +44,18 @@ class RunContext:
     """The job's."""
     version: str
     say: Callable[[str], None]
-    failure: str | None = None
-    """Why the head is taken for lost."""
+    failure: DistboostError | None = None
+    """Set once the head is taken for lost."""
 
     def check_head(self) -> None:
-        """Stop the run if the head is lost. Ray itself would wait a minute for it, and then end the process."""
-        self.failure = self.failure or probe(self.address, ANSWER_SECONDS)
+        """Stop the run if the head is lost, and remember that it is."""
         if self.failure:
-            raise DistboostError(f"{self.address}: the head is lost: {self.failure}")
+            raise self.failure
+        try:
+            check_head(self.address)
+        except DistboostError as error:
+            self.failure = error
+            raise
 
 
 @cache
