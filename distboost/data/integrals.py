@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from distboost.data import cache
-from distboost.data.readers.store_format import FORMAT, chunk_rows, create_array, description
+from distboost.data.images import batch_rows
+from distboost.data.readers.store_format import FORMAT, create_array, description
 from distboost.types.errors import DistboostError
 
 Chunk = tuple[int, np.ndarray]
@@ -38,7 +39,8 @@ def _corners(shape: Sequence[int]) -> int:
 
 
 def _step(shape: Sequence[int]) -> int:
-    return chunk_rows(2 * _corners(shape))
+    rows = batch_rows(2 * _corners(shape))
+    return rows // 64 * 64 or rows
 
 
 def _integrals(images: np.ndarray) -> np.ndarray:

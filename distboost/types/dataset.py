@@ -18,6 +18,8 @@ MAX_COLUMNS = 1_000_000
 MAX_CATEGORIES = 255
 FEW_ROWS = 2000
 """Up to so many rows are taken by their content, so that a weight of 2 is the same as a repeated row."""
+MANY_ROWS, RUNS = 1 << 20, 512
+"""Of more rows than the first, a selection is made of so many runs, so that most chunks of a store are not read."""
 STRIDE = 1 << 20  # labels handled at a time, where NumPy would widen them all to 64 bits
 
 
@@ -181,19 +183,21 @@ def evenly(among: np.ndarray | int, most: int) -> np.ndarray | slice:
     if isinstance(among, np.ndarray) and among.all():
         return evenly(len(among), most)
     if isinstance(among, np.ndarray):
-        rows = (
-            np.flatnonzero(among)
-            if len(among) <= 10 * most
-            else (some := np.r_[evenly(len(among), 10 * most)])[among[some]]
-        )
+        if len(among) <= 10 * most or 20 * np.count_nonzero(among) < len(among):
+            rows = np.flatnonzero(among)
+        else:
+            some = np.r_[evenly(len(among), 10 * most)]
+            rows = some[among[some]]
         return rows[evenly(len(rows), most)]
+    if among <= most:
+        return slice(among)
+    if among > MANY_ROWS and most > RUNS:
+        run = -(-most // RUNS)
+        starts = np.r_[evenly(among // run, -(-most // run))] * run
+        return (starts[:, None] + np.arange(run)).ravel()[:most]
     # Steps of the golden ratio fall in with no period that the rows may have.
-    return (
-        slice(among)
-        if among <= most
-        else (np.arange(most) * among + np.arange(most) * 0.6180339887498949 % 1 * (among - most)).astype(np.int64)
-        // most
-    )
+    steps = np.arange(most)
+    return (steps * among + steps * 0.6180339887498949 % 1 * (among - most)).astype(np.int64) // most
 
 
 def last_of_each_class(y: np.ndarray, fraction: float) -> np.ndarray:

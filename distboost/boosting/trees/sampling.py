@@ -115,23 +115,33 @@ def merge(parts: Sequence[Drawn], plan: Plan, sample: int, pool: Threads) -> Wor
     """Keep the rows of highest priority among all that the shards sent. A tie goes to the later row."""
     parts = sorted(parts, key=lambda part: part.first)
     starts = np.cumsum([0, *(len(part.x) for part in parts)])
-    x = np.empty((starts[-1], *parts[0].x.shape[1:]), parts[0].x.dtype)
-    pool.map(lambda k: np.copyto(x[starts[k] : starts[k + 1]], parts[k].x), range(len(parts)), x.size / 8)
-    labels, odds, weights, given, priorities = (
-        np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[2:7]
+    labels, weights, given, priorities = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("labels", "weights", "given", "priorities")
     )
-    keys = priorities.view(np.int32).astype(np.int64) << 32 | np.arange(len(x))  # positive floats sort as their bits do
+    # Positive floats sort as their bits do.
+    keys = priorities.view(np.int32).astype(np.int64) << 32 | np.arange(len(labels))
     ranked = np.sort(keys)[::-1] & 0xFFFFFFFF
 
     def top(count: int) -> tuple[np.ndarray, np.ndarray, float]:
         rows, threshold = ranked[:count], priorities[ranked[count]] if count < len(ranked) else np.float32(plan.least)
         return labels[rows], np.maximum(threshold / weights[rows], 1) * given[rows], float(threshold)
 
-    (*kept, threshold), (*sampled, _), order = top(plan.size), top(min(sample, plan.size)), ranked[: plan.size].copy()
-    own_odds = odds.take(order, 0, aligned_zeros((len(order), odds.shape[1]), np.float32), "clip")
+    order, ranks = ranked[: plan.size].copy(), np.empty_like(ranked)
+    ranks[ranked] = np.arange(len(ranked))
+    x = np.empty((len(labels), *parts[0].x.shape[1:]), parts[0].x.dtype)
+    odds = aligned_zeros((len(order), parts[0].odds.shape[1]), np.float32)
+
+    def place(k: int) -> None:
+        own = slice(starts[k], starts[k + 1])
+        kept = np.flatnonzero(ranks[own] < len(order))
+        x[own], odds[ranks[own][kept]] = parts[k].x, parts[k].odds.take(kept, 0)
+
+    pool.map(place, range(len(parts)), x.size / 8 + odds.size)
+    *kept, threshold = top(plan.size)
+    *sampled, _ = top(min(sample, plan.size))
     count, total, squares = (sum(column) for column in zip(*(part.sums for part in parts), strict=True))
     effective, least_margin = total**2 / WEIGHT_UNIT / max(squares, 1), min(part.least_margin for part in parts)
-    rows: Any = (own_odds, *kept), (own_odds[: len(sampled[0])], *sampled)
+    rows: Any = (odds, *kept), (odds[: len(sampled[0])], *sampled)
     return WorkingSet(read_only(x), order, rows[0], rows[1], threshold, effective, count, least_margin)
 
 

@@ -15,27 +15,37 @@ from distboost.types.filters import NODE
 
 MOST_AT_ONCE = 2000
 """Trees whose leaves the watched rows find in one pass."""
+COPIED_AT_ONCE = 100
+"""Round results that are stacked at a time, as the leaves of many classes are large."""
 
 
 class Trees:
-    """The `done` trees so far, as the kernels take them."""
+    """The `done` trees so far, of a run of at most `rounds`, as the kernels take them."""
 
-    def __init__(self, features: Features, classes: int, depth: int) -> None:
-        self.features, self.classes, self.done = features, classes, 0
+    def __init__(self, features: Features, classes: int, depth: int, rounds: int) -> None:
+        self.features, self.classes, self._rounds, self.done = features, classes, rounds, 0
         self._nodes = np.zeros((0, 2**depth - 1), NODE)
         self._leaves = np.zeros((0, 2**depth, padded_classes(classes)), np.int16)
 
     def advance(self, results: History) -> tuple[()]:
         """Add the trees of some round results."""
-        if (stop := self.done + len(results)) > len(self._nodes):
-            old, room = (self._nodes, self._leaves), stop * 3 // 2
-            self._nodes, self._leaves = (aligned_zeros((room, *array.shape[1:]), array.dtype) for array in old)
-            self._nodes[: self.done], self._leaves[: self.done] = (array[: self.done] for array in old)
-        if len(results):
-            new, nodes = stack(results)[:, 0], self._nodes[self.done : stop]
-            nodes[:] = self.features.nodes(new["features"])
-            nodes["cut"], self._leaves[self.done : stop], self.done = new["cuts"], new["leaves"], stop
+        if self.done + len(results) > len(self._nodes):
+            self._make_room(self.done + len(results))
+        for first in range(0, len(results), COPIED_AT_ONCE):
+            new = stack(results[first : first + COPIED_AT_ONCE])[:, 0]
+            added = slice(self.done, self.done + len(new))
+            self._nodes[added] = self.features.nodes(new["features"])
+            self._nodes["cut"][added], self._leaves[added], self.done = new["cuts"], new["leaves"], added.stop
         return ()
+
+    def _make_room(self, count: int) -> None:
+        """Grow fourfold, in steps that end at `rounds`, so that old and new together never take more than all trees."""
+        room = self._rounds if count <= self._rounds else 2 * count
+        while room // 4 >= count:
+            room //= 4
+        old = self._nodes, self._leaves
+        self._nodes, self._leaves = (aligned_zeros((room, *array.shape[1:]), array.dtype) for array in old)
+        self._nodes[: self.done], self._leaves[: self.done] = (array[: self.done] for array in old)
 
     def forest(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
         """Give the (trees, leaves, width) of some rounds."""

@@ -52,7 +52,7 @@ class TreeJob:
 
     def new_trees(self) -> Trees:
         """Make an empty list of this job's trees."""
-        return Trees(self.features, self.classes, self.settings.depth or 0)
+        return Trees(self.features, self.classes, self.settings.depth or 0, self.settings.rounds)
 
     def boosters(self, which: range, pool: Threads) -> Boosters:
         return WatchedRows(self.new_trees(), self.watched, self.settings.learning_rate or 0, pool)

@@ -24,6 +24,8 @@ FORMAT = 2
 SIDES = ("train", "test")
 ARRAYS = {f"{name}_{side}" for name in ("x", "y", "groups", "integrals") for side in SIDES}  # of any format
 LABEL_CHUNK = 1 << 20
+CHUNK_BYTES = 1 << 19
+"""The most in a chunk of images. Trees read scattered runs of rows, and each run costs its whole chunks."""
 
 
 class About(msgspec.Struct):
@@ -68,9 +70,9 @@ def content_hash(
 
 
 def chunk_rows(row_bytes: int) -> int:
-    """Choose the rows in one chunk."""
-    rows = batch_rows(row_bytes)
-    return rows // 64 * 64 or rows
+    """Choose the rows in one chunk of images: a power of two, as are the runs of rows that trees read."""
+    most = min(batch_rows(row_bytes), max(CHUNK_BYTES // max(row_bytes, 1), 1))
+    return 1 << most.bit_length() - 1
 
 
 def create_array(group: Any, name: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: str) -> Any:
@@ -148,7 +150,8 @@ def read_store(location: Location, request: Request) -> Parts:
         groups = codes(f"groups_{side}", len(x)) if request.labelled and side in about.grouped else None
 
         def batches() -> Iterator[np.ndarray]:
-            return (x[start : start + x.chunk_rows] for start in range(0, len(x), x.chunk_rows))
+            step = x.chunk_rows * batch_rows(x.chunk_rows * math.prod(x.shape[1:]))
+            return (x[start : start + step] for start in range(0, len(x), step))
 
         name = f"{location}/x_{side}"
         return Part(name, len(x), x.shape[1:], batches, labels, True, groups=groups, stored=about.schema, images=x)
