@@ -6,7 +6,7 @@ FROM python:3.11-slim
 RUN apt-get update && apt-get install --yes --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
 COPY pyproject.toml README.md LICENSE /source/
 COPY distboost /source/distboost
-RUN pip install --no-cache-dir /source 'ray[default]==2.61.0'
+RUN pip install --no-cache-dir '/source[s3]' 'ray[default]==2.61.0'
 
 RUN useradd --create-home --uid 1000 distboost
 USER 1000

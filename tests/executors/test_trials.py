@@ -56,6 +56,11 @@ def test_the_by_hand_recipe_across_two_hosts(small_npz, tmp_path):
         cluster.start_head(cpus=1, ip="10.77.0.1", prefix=first)
         cluster.add_node(ip="10.77.0.2", prefix=second)
 
+        prepare(Source(str(data)), store := private / "small.zarr")
+        run = cluster.train(store, *TREES, "--rounds", 20, "--out", tmp_path / "trees", prefix=first)
+        assert "there is no store" in run.finish() and "through the object store instead" in run.output
+        assert_undisturbed(tmp_path / "trees", data, *TREES)
+
         run = cluster.train(data, *FILTERS, *ENDLESS, "--out", out, paced=True, prefix=first)
         run.expect("2 workers with 2 threads on 2 nodes", r"round [1-9]\d\d+/")
         assert "Going on without" not in run.output
