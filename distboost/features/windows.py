@@ -84,11 +84,14 @@ def _layout(steps: tuple[Step, ...], colour: bool, cells: tuple[int, int]) -> Pr
 class Pyramid:
     """One photo at every level. It holds the photo halved again and again, and makes one tile at a time.
 
+    Tiles that are asked for again are not made again, as far as they fit into `spare` bytes.
+
     Attributes:
         levels: those of the geometry whose objects are not far larger than the photo.
     """
 
-    def __init__(self, pixels: np.ndarray, geometry: Geometry) -> None:
+    def __init__(self, pixels: np.ndarray, geometry: Geometry, spare: int = 0) -> None:
+        self._spare, self._kept = spare, dict[Tile, np.ndarray]()
         self._geometry, self._halved = geometry, [read_only(_in_colours(pixels, geometry.colour))]
         self._sides, window = geometry.cell_sides().tolist(), geometry.window
         self._most = LINES - window[0], PITCH - window[1]
@@ -109,7 +112,15 @@ class Pyramid:
                     yield Tile((level, top, left), (min(down, rows - top), min(across, columns - left)))
 
     def channels(self, tile: Tile) -> np.ndarray:
-        """Make a tile's channels, as uint8 (planes, rows, columns)."""
+        """Give a tile's channels, as uint8 (planes, rows, columns)."""
+        if tile in self._kept:
+            return self._kept[tile]
+        channels = self._make(tile)
+        if channels.nbytes <= self._spare:
+            self._kept[tile], self._spare = channels, self._spare - channels.nbytes
+        return channels
+
+    def _make(self, tile: Tile) -> np.ndarray:
         geometry, (level, *first) = self._geometry, tile.place
         cells = tile.windows[0] + geometry.window[0] - 1, tile.windows[1] + geometry.window[1] - 1
         octave = max(math.frexp(self._sides[level] / CELL * OCTAVE[1])[1] - 1, 0)
@@ -118,6 +129,7 @@ class Pyramid:
         pixels = scaled(self._octave(octave), (cells[0] * CELL, cells[1] * CELL), corner, (step, step))
 
         program = _layout(geometry.steps, geometry.colour, cells)
+        assert program.arguments
         steps, weights, buffer, scratch = program.arguments
         space = np.empty(buffer, np.int16), np.empty(scratch, np.int16), np.empty(len(weights), np.int64)
         channels = np.empty(len(program.planes) * cells[0] * cells[1] + BLOCK, np.uint8)

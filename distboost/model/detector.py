@@ -94,8 +94,9 @@ class Detector:
             most = tile.windows[0] * tile.windows[1]
             found = np.empty((most, 2), np.int32), np.empty((most, columns), np.int32)
             integrate_tile(pyramid.channels(tile), matrix)
-            count = scan_tile(matrix, tile.windows, forest, classes, self.keys.least_lead, found)
-            places.append(np.column_stack([np.zeros(count, np.int32), found[0][:count]]) + np.int32(tile.place))
+            start = np.array([0, *self.keys.priors[tile.place[0]]], np.int32)
+            count = scan_tile(matrix, tile.windows, forest, start, self.keys.least_lead, found)
+            places.append(np.insert(found[0][:count], 0, 0, axis=1) + np.array(tile.place, np.int32))
             scores.append(found[1][:count].copy())
         sums = np.vstack(scores)
         return Windows(np.vstack(places), sums[:, :classes], sums[:, classes : classes + 4])
@@ -127,4 +128,4 @@ def _merged(boxes: np.ndarray, leads: np.ndarray) -> np.ndarray:
     )
 
 
-T = dict(power=1, avg=0.5, sup=0.4, own=1, sum=0, root=0.5)
+T = dict(power=1, avg=0.55, sup=0.4, own=0, sum=1, root=0.5)

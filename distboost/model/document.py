@@ -69,6 +69,7 @@ class DetectorKeys(Struct, frozen=True):
     """What a detector has besides its trees.
 
     Attributes:
+        priors: (levels, classes), what each class's score begins with, as its objects come in some sizes only.
         least_lead: a window is rejected once its best class leads the background by less.
         votes: int16 (trees, leaves, 4), by which a leaf moves the left, top, right and bottom of a box.
         slope, intercept: turn an object's evidence into the logit of its probability.
@@ -77,11 +78,16 @@ class DetectorKeys(Struct, frozen=True):
 
     classes: Annotated[tuple[Label, ...], Meta(min_length=1, max_length=MAX_CLASSES)]
     geometry: Geometry
+    priors: tuple[tuple[Annotated[int, Meta(ge=-(2**20), le=0)], ...], ...]
     least_lead: Annotated[int, Meta(ge=-(2**30), le=2**30)]
     votes: bytes = b""
     slope: Positive = 1.0
     intercept: Finite = 0.0
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
+
+    def __post_init__(self) -> None:
+        if [len(level) for level in self.priors] != [len(self.classes)] * self.geometry.levels:
+            raise ValueError("there is not one prior for each level and class")
 
 
 class Document(Struct):

@@ -136,6 +136,7 @@ class TrainingData:
         stored: gives the training part's int16 integral images from a store, as (first row, chunk).
         least_weight: the least share of the rows' weight that a stump on a table may part off.
         local: whether the workers run in this process, and so need its memory.
+        cascade: whether the first trees are to reject rows, as a detector's do.
     """
 
     dataset: Dataset
@@ -145,6 +146,7 @@ class TrainingData:
     stored: Callable[[], Iterable[tuple[int, np.ndarray]]] | None = None
     least_weight: float = 0.0
     local: bool = True
+    cascade: bool = False
 
 
 def check_limits(source: str, rows: int, shape: tuple[int, ...]) -> None:

@@ -14,7 +14,6 @@ CELLS = {
 }
 """Each kind's equal cells, and what the pixels of each count for."""
 KINDS = tuple(CELLS)
-STUMP_KINDS = KINDS[:2]
 LAYOUTS = np.array([np.shape(cells) for cells in CELLS.values()], np.int32)
 """int32 (kinds, 2): the number of cells down and across."""
 

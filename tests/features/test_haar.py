@@ -8,10 +8,10 @@ from distboost.features.channel_sets import channel_set
 from distboost.features.haar import HaarFeatures
 from distboost.features.learned import learn_filters
 from distboost.types.dataset import ImageSchema
-from distboost.types.filters import CORNER_FACTORS, KINDS, STUMP_KINDS
+from distboost.types.filters import CORNER_FACTORS, KINDS
 
 
-def family(shape, name="pixels", kinds=STUMP_KINDS, cell_size=(2, 10), learned=None):
+def family(shape, name="pixels", kinds=KINDS[:2], cell_size=(2, 10), learned=None):
     schema = ImageSchema(shape[:2], colour=len(shape) == 3)
     return HaarFeatures(schema, channel_set(name, schema, 64, learned), kinds, cell_size)
 

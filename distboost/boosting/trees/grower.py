@@ -80,7 +80,7 @@ class Grower:
         self._pool.split(bin_part, count, count * (len(nodes) + features.entries), 2 * BLOCK)
         self._binned = bins, counts
 
-    def grow(self, first: int, count: int) -> np.ndarray:
+    def grow(self, first: int, count: int, rate: float) -> np.ndarray:
         """Grow the batch of `count` trees that begins at round `first`. Gives their round results, as (count, 1)."""
         settings, results, sample = self._settings, np.zeros(count, self._type), self._rows.sample
         splits = np.empty((count, results["cuts"].shape[1], 2), np.int64)
@@ -101,7 +101,7 @@ class Grower:
         self._pool.map(grow_one, range(count), count * len(sample[1]) * (settings.filters or 0) * (settings.depth or 0))
         leaves = np.empty(results["leaves"].shape, np.int16)
         fit_leaves(
-            self._rows.rows, reached, self._width, settings.learning_rate, (LEAF_L2 / self._classes, 0.0), leaves
+            self._rows.rows, reached, self._width, rate, (LEAF_L2 / self._classes, 0.0), leaves
         )
         chosen, bins = splits[..., 0], splits[..., 1]
         results["plan"], results["features"], results["leaves"] = tuple(self._plan), self._candidates[chosen], leaves

@@ -26,6 +26,7 @@ SHORTEST, LONGEST, ROWS_A_ROUND = 128, 512, 150
 """A working set lasts a round for each so many of its rows, within these limits, and less at the start of a run."""
 MARGIN_OFFSET, OFFSET_ROUNDS = 3 * LEAF_UNIT, 500
 """On images, the least margin offset rises to this over so many rounds."""
+T = dict(off=0, first=0.5, half=16)
 
 
 class TreeLearner:
@@ -38,7 +39,7 @@ class TreeLearner:
     names: Sequence[Label] = ["all"]
 
     def __init__(self, data: TrainingData, settings: Settings, pool: Threads) -> None:
-        self._dataset, self._settings, self._pool = data.dataset, settings, pool
+        self._dataset, self._cascade, self._settings, self._pool = data.dataset, data.cascade, settings, pool
         train, fitted, schema, classes = data.dataset.train, data.fitted, data.dataset.schema, len(data.dataset.classes)
         parts = [train.take(evenly(fitted, WATCHED_TRAINING_ROWS))]
         parts += [part.take(evenly(len(part), WATCHED_ROWS)) for part in data.held_out]
@@ -71,7 +72,7 @@ class TreeLearner:
     def warm_up(self, search: Search) -> None:
         plan = Plan(0, 32, 0, min(1.0, 2000 / self._rows))
         self._grower.load(self._draw(plan, search), plan, 1)
-        self._grower.grow(0, 1)
+        self._grower.grow(0, 1, self._rate(0))
 
     def choose(self, history: History, search: Search) -> np.ndarray:
         if self._results is None:
@@ -88,7 +89,8 @@ class TreeLearner:
 
     def _grow_from(self, plan: Plan, search: Search) -> Iterator[np.ndarray]:
         """Yield round results for ever, from the first round of a planned working set."""
-        settings, is_images = self._settings, isinstance(self._dataset.schema, ImageSchema)
+        settings = self._settings
+        has_offset = isinstance(self._dataset.schema, ImageSchema) and (not self._cascade or T["off"])
         while True:
             rounds = min(
                 max(plan.start // 2, 4 if self._rows > plan.size else 64),
@@ -99,9 +101,14 @@ class TreeLearner:
             stop = plan.start + rounds // batch * batch
             self._grower.load(rows, plan, stop - plan.start)
             for first in range(plan.start, stop, batch):
-                yield from self._grower.grow(first, batch)
-            offset = MARGIN_OFFSET * min(stop, OFFSET_ROUNDS) // OFFSET_ROUNDS if is_images else None
+                yield from self._grower.grow(first, batch, self._rate(first))
+            offset = MARGIN_OFFSET * min(stop, OFFSET_ROUNDS) // OFFSET_ROUNDS if has_offset else None
             plan = next_plan(plan, rows, stop, self._rows, settings.sample, offset)
+
+    def _rate(self, number: int) -> float:
+        """Give the learning rate of a round. In a cascade it falls to the settings', so that few trees can reject."""
+        falling = T["first"] * T["half"] / (T["half"] + number) if self._cascade else 0.0
+        return max(self._settings.learning_rate or 0.0, falling)
 
     def _draw(self, plan: Plan, search: Search) -> WorkingSet:
         """Draw a working set. If the weights have fallen so far that few rows come, ask again for more."""

@@ -61,19 +61,24 @@ def _walk(entries: np.ndarray, at: int, trees: np.ndarray, first: int, count: in
 
 
 @kernel
-def scan_tile(matrix: np.ndarray, windows: Any, forest: Any, classes: int, least: int, found: Any) -> int:
+def scan_tile(matrix: np.ndarray, windows: Any, forest: Any, start: np.ndarray, least: int, found: Any) -> int:
     """Score the (rows, columns) `windows` with a `forest` of (trees, leaves, width), and count those that are found.
 
-    A window is rejected once its best class leads the background by less than `least`. `found` is filled with the
-    others' (i, j) and their int32 scores.
+    Each class's score begins at its `start`. A window is rejected once its best class leads the background by less
+    than `least`. `found` is filled with the others' (i, j) and their int32 scores.
     """
     (_, leaves, width), (places, kept), entries, count = forest, found, matrix.reshape(-1), 0
     scores, reached = np.empty((BLOCK, leaves.shape[2]), np.int32), np.empty(STAGE * BLOCK, np.int16)
+    classes, fresh = len(start), np.zeros_like(scores)
+    for j in range(BLOCK):
+        for c in range(classes):
+            fresh[j, c] = start[c]
     for i in range(windows[0]):
         for first in range(0, windows[1], BLOCK):
             left, at = min(BLOCK, windows[1] - first), i * PITCH + first
-            alive, scores[:] = (1 << left) - 1, 0
-            alive = _cascade(matrix, entries, at, forest, (classes, least), (alive, left), scores, reached)
+            for k in range(0, scores.size, BLOCK):
+                store(scores, k, load(fresh, k, BLOCK))
+            alive = _cascade(matrix, entries, at, forest, (classes, least), ((1 << left) - 1, left), scores, reached)
             while alive:
                 j, alive = lowest_bit(alive), alive & alive - 1
                 places[count, 0], places[count, 1] = i, first + j

@@ -9,6 +9,7 @@ from distboost.features.channel_sets import Recipe
 from distboost.features.channels import Step
 from distboost.features.windows import OCTAVE, SMALLEST_CELL, Geometry
 from distboost.types.dataset import ImageSchema
+from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.photos import Photo
 
 SHAPES = ((4, 16), (5, 13), (6, 11), (7, 9), (8, 8), (9, 7), (11, 6), (13, 5), (16, 4))
@@ -18,21 +19,41 @@ OVERHANG = 1.3
 RARELY_SMALLER, SMALLER, LARGER = 0.01, 1.15, 1.5
 """The sizes that are scanned reach so many times below all but this share of each class's objects, and above all."""
 
-T = dict(sets="pcnk")
+T = dict(sets="pcnk", q=0.02, prior=1.0, floor=12)
 
 
 def choose_geometry(photos: Sequence[Photo], colour: bool) -> Geometry:
     """Take the shape of the median box, and levels for all but the very smallest."""
-    boxes = np.vstack([photo.boxes[~photo.ignored] for photo in photos])
-    labels = np.concatenate([photo.labels[~photo.ignored] for photo in photos])
+    boxes, labels = _objects(photos)
     tallness = np.median((boxes[:, 3] - boxes[:, 1]) / (boxes[:, 2] - boxes[:, 0]))
     cells = min(SHAPES, key=lambda shape: max(shape[0] / shape[1] / tallness, tallness * shape[1] / shape[0]))
     sides = cell_sides(boxes, cells)
-    least = min(np.quantile(sides[labels == label], RARELY_SMALLER) for label in np.unique(labels))
-    cell = max(round(float(least) / SMALLER, 2), SMALLEST_CELL)
+    by_class = [sides[labels == label] for label in np.unique(labels)]
+    least = min(float(np.quantile(own, T["q"])) / min(1 + 4 / len(own), 1.3) for own in by_class)
+    cell = max(round(least, 2), SMALLEST_CELL)
     widest = Geometry(cells, cell, 16 * len(OCTAVE), colour, _steps(colour))
-    levels = max(np.count_nonzero(widest.cell_sides() <= LARGER * sides.max()), 1)
-    return Geometry(cells, cell, int(levels), colour, widest.steps)
+    levels = max(int(np.sum(widest.cell_sides() <= LARGER * sides.max())), 1)
+    return Geometry(cells, cell, levels, colour, widest.steps)
+
+
+def size_priors(photos: Sequence[Photo], geometry: Geometry, classes: int) -> tuple[tuple[int, ...], ...]:
+    """Tell how much rarer each class is at each level than at its commonest, as a score.
+
+    An object counts fully at its own level, and half as much for each level further away.
+    """
+    (boxes, labels), levels = _objects(photos), np.arange(geometry.levels)
+    nearest = np.searchsorted(geometry.cell_sides()[:-1] * math.sqrt(OCTAVE[1]), cell_sides(boxes, geometry.cells))
+    counts = np.zeros((geometry.levels, classes))
+    np.add.at(counts, (nearest, labels), 1)
+    smoothed = np.ldexp(counts, -np.abs(levels[:, None] - levels)[..., None]).sum(1) + 1e-30
+    bits = np.rint(4 * T["prior"] * np.log2(smoothed / smoothed.max(0))).clip(-4 * T["floor"]) / 4
+    return tuple(map(tuple, (bits * LEAF_UNIT).astype(int).tolist()))
+
+
+def _objects(photos: Sequence[Photo]) -> tuple[np.ndarray, np.ndarray]:
+    """Give the boxes that are not ignored, and their labels."""
+    boxes = np.vstack([photo.boxes[~photo.ignored] for photo in photos])
+    return boxes, np.concatenate([photo.labels[~photo.ignored] for photo in photos])
 
 
 def cell_sides(boxes: np.ndarray, cells: tuple[int, int]) -> np.ndarray:

@@ -11,6 +11,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from distboost.boosting.protocols import Threads
 from distboost.features.windows import Geometry
@@ -24,11 +25,11 @@ from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.photos import Photo
 from distboost.types.settings import Settings
 
-T = dict(objects=40_000, random=30_000, hard=60_000, views=400, each=24, pilot=96, noise=3, least=-3, flips=None)
+T = dict(objects=40_000, random=100_000, hard=100_000, views=400, each=24, pilot=96, noise=12, least=-3, flips=None)
 PILOT_PHOTOS, PILOT_OBJECTS, PILOT_BACKGROUND = 100, 8000, 24_000
 WINDOWS_AN_OBJECT = 14
 """About so many windows show each object."""
-FLIP_TOLERANCE = 0.3
+FLIP_TOLERANCE = 0.2
 """A flip is used if it lowers the objects' mean lead by less than this share of the leads' standard deviation."""
 
 
@@ -52,8 +53,9 @@ class Rows:
 class Miner:
     """Cuts windows out of photos. What it cuts depends only on the photos' content, their order and the settings."""
 
-    def __init__(self, geometry: Geometry, classes: tuple[Label, ...], settings: Settings, pool: Threads) -> None:
-        self.geometry, self._classes, self._settings, self._pool = geometry, classes, settings, pool
+    def __init__(self, keys: DetectorKeys, settings: Settings, pool: Threads) -> None:
+        self._keys, self._settings, self._pool = keys, settings, pool
+        self.geometry, self._classes = keys.geometry, keys.classes
 
     def mine(self, photos: Sequence[Photo], mirror: bool) -> tuple[Rows, Flips]:
         """Give the rows to train on, and the flips that they include: with `mirror`, at least left to right."""
@@ -73,7 +75,7 @@ class Miner:
         """Make what a learner takes of some windows. All are fitted."""
         (schema, channels), none = self.geometry.as_images(), split.take(slice(0))
         dataset = Dataset(split, none, tuple(range(len(self._classes) + 1)), schema)
-        return TrainingData(dataset, np.ones(len(split), bool), (none, none), channels)
+        return TrainingData(dataset, np.ones(len(split), bool), (none, none), channels, cascade=True)
 
     def train(self, split: Split, settings: Settings) -> Any:
         """Train a side model's forest."""
@@ -82,7 +84,7 @@ class Miner:
     def _pilot(self, rows: Rows) -> Detector:
         quick: Any = {"rounds": T["pilot"], "depth": 4, "filters": 48, "sample": 2000, "learning_rate": 0.4, "batch": 8}
         forest = self.train(rows.split, replace(self._settings, **quick))
-        return Detector(forest, DetectorKeys(self._classes, self.geometry, T["least"] * LEAF_UNIT))
+        return Detector(forest, structs.replace(self._keys, least_lead=int(T["least"] * LEAF_UNIT)))
 
     def _harmless_flips(self, forest: Forest, photos: Sequence[Photo]) -> Flips:
         """Find the flips after which the pilot knows the objects of photos that it has not seen about as well."""

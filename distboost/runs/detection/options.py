@@ -14,8 +14,8 @@ from distboost.types.settings import Settings, flag, preset
 
 ROUNDS = {"fast": 1536, "best": 6144}
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "fast": {"depth": 4, "filters": 48, "learning_rate": 0.15, "batch": 8, "cell_size": (1, 6)},
-    "best": {"depth": 5, "filters": 48, "learning_rate": 0.05, "batch": 8, "cell_size": (1, 6)},
+    "fast": {"depth": 4, "filters": 48, "learning_rate": 0.04, "batch": 8, "cell_size": (1, 6)},
+    "best": {"depth": 5, "filters": 48, "learning_rate": 0.02, "batch": 8, "cell_size": (1, 6)},
 }
 """What a detector takes where a setting is None, by preset."""
 REFUSED = {

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from distboost.boosting.learners import new_learner
 from distboost.data.images import has_colour
@@ -16,7 +17,7 @@ from distboost.model.detector import Detector
 from distboost.model.document import DetectorKeys
 from distboost.runs.checkpoint import Checkpoint
 from distboost.runs.detection.calibration import calibrated
-from distboost.runs.detection.geometry import choose_geometry
+from distboost.runs.detection.geometry import choose_geometry, size_priors
 from distboost.runs.detection.metrics import find_all
 from distboost.runs.detection.mining import Miner, Rows
 from distboost.runs.detection.options import adapt, read_source
@@ -28,7 +29,7 @@ from distboost.types.errors import DistboostError
 from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.photos import Photo, PhotoSet
 
-LEAST_LEAD = -4 * LEAF_UNIT
+LEAST_LEAD = -7 * LEAF_UNIT
 LEAST_TO_HOLD_OUT, HELD_SHARE, MOST_HELD = 60, 10, 200
 """From so many photos on, one in HELD_SHARE is held out to calibrate on. Fewer are all fitted, beside a side model."""
 FLIP_NAMES = ("left to right", "upside down", "in the diagonal")
@@ -68,7 +69,9 @@ class DetectorTrainer(BaseTrainer):
         sizes = " to ".join(f"{height * side:.0f}x{width * side:.0f}" for side in sides)
         say(f"Looking for objects of about {sizes} pixels")
         with self.display.working("Cutting out windows"), closing(self._pool):
-            self._miner = Miner(geometry, photos.classes, settings, self._pool)
+            priors = size_priors(self._fitted, geometry, len(photos.classes))
+            self._keys = DetectorKeys(photos.classes, geometry, priors, LEAST_LEAD)
+            self._miner = Miner(self._keys, settings, self._pool)
             self._rows, flips = self._miner.mine(self._fitted, self.settings.mirror)
             self.data = self._miner.training_data(self._rows.split)
             self.learner = new_learner(self.data, settings, self._pool)
@@ -92,8 +95,7 @@ class DetectorTrainer(BaseTrainer):
         return Detector(detector.forest, calibrated(detector.keys, held, list(find_all(side.find, held, self.threads))))
 
     def _detector(self, forest: Any, rows: Rows) -> Detector:
-        keys = DetectorKeys(self.photos.classes, self._miner.geometry, LEAST_LEAD, fit_votes(forest, rows))
-        return Detector(forest, keys)
+        return Detector(forest, structs.replace(self._keys, votes=fit_votes(forest, rows)))
 
 
 def _parted(photos: PhotoSet) -> tuple[Sequence[Photo], Sequence[Photo]]:

@@ -90,4 +90,4 @@ def view_of(photo: Photo, geometry: Geometry, flips: Flips, random: np.random.Ra
             pixels = (
                 (np.arange(256) * (1 + random.uniform(-T["gain"], T["gain"]))).clip(0, 255).astype(np.uint8)[pixels]
             )
-    return View(Pyramid(pixels, geometry), geometry, photo, boxes)
+    return View(Pyramid(pixels, geometry, spare=2**27), geometry, photo, boxes)
