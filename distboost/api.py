@@ -5,7 +5,6 @@ import shlex
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,18 +13,14 @@ from distboost.data.locations import is_url
 from distboost.data.sources import Source
 from distboost.model.detector import Detector
 from distboost.model.predictor import Classifier
-from distboost.reporting.report_data import gather
 from distboost.reporting.summary import write_report
 from distboost.runs import folder as run_folder
 from distboost.runs.checkpoint import Checkpoint, CheckpointWriter, check_exists, damaged, read_checkpoint
-from distboost.runs.detection.metrics import judge_photos
-from distboost.runs.detection.options import detector_preset, is_boxed
-from distboost.runs.detection.trainer import DetectorTrainer
 from distboost.runs.display import Display
-from distboost.runs.judging import judge
-from distboost.runs.metrics import classifier_figures, run_metrics
+from distboost.runs.metrics import run_metrics
 from distboost.runs.migration import round_results
-from distboost.runs.trainer import Data, Trainer
+from distboost.runs.trainer import BaseTrainer, Data
+from distboost.tasks import Task, task_of
 from distboost.types.errors import DistboostError
 from distboost.types.settings import Placement, Settings
 
@@ -59,13 +54,15 @@ def train(
     time_limit: float | None = None,
     display: Display | None = None,
 ) -> Run:
-    """Train a model. The run's files go into the new folder `out`, or a new one `under` another; else nowhere."""
+    """Train a classifier or, on photos with boxes, a detector.
+
+    The run's files go into the new folder `out`, or a new one `under` another; else nowhere.
+    """
     folder = None if out is None else Path(out)
     run_folder.check_new(folder, None if under is None else Path(under))
     _check_time_limit(time_limit)
-    detects = is_boxed(data)
-    settings = settings or (detector_preset() if detects else Settings())
-    trainer = (DetectorTrainer if detects else Trainer)(data, settings, placement or Placement(), display)
+    task = task_of(data)
+    trainer = task.trainer(data, settings or task.preset(), placement or Placement(), display)
     is_new = not (folder and folder.exists())
     folder = folder or (None if under is None else run_folder.new_folder(Path(under)))
     with ExitStack() as stack:
@@ -74,7 +71,7 @@ def train(
             run_folder.check_unused(folder)
             if is_new:
                 stack.callback(run_folder.remove_if_unused, folder)
-        return _run(trainer, None, folder, time_limit)
+        return _run(task, trainer, None, folder, time_limit)
 
 
 def resume(
@@ -99,10 +96,9 @@ def resume(
             data = replace(saved.source, data=str(data))
         if not (data := data or saved.source):
             raise DistboostError(f"{folder}: was trained on data in memory; hand the same data to resume()")
-        trainer = (DetectorTrainer if is_boxed(data) else Trainer)(
-            data, settings, placement or Placement(), display, saved
-        )
-        return _run(trainer, saved, folder, time_limit)
+        task = task_of(data)
+        trainer = task.trainer(data, settings, placement or Placement(), display, saved)
+        return _run(task, trainer, saved, folder, time_limit)
 
 
 def _absolute(source: Source) -> Source:
@@ -114,7 +110,7 @@ def _absolute(source: Source) -> Source:
 
 
 def _run(
-    trainer: Trainer | DetectorTrainer, start: Checkpoint | None, folder: Path | None, time_limit: float | None
+    task: Task, trainer: BaseTrainer, start: Checkpoint | None, folder: Path | None, time_limit: float | None
 ) -> Run:
     """Train, or train on from a checkpoint, saving every few seconds and whenever the run is stopped."""
     training, due, saved = trainer.training, 0.0, []
@@ -140,7 +136,7 @@ def _run(
         trainer.boost(saved, time_limit or math.inf, save)
         save(now=True)
         with trainer.display.working("Scoring the model and writing its files"):
-            return _finish(trainer, start.seconds + training.seconds, folder)
+            return _finish(task, trainer, start.seconds + training.seconds, folder)
     except (KeyboardInterrupt, DistboostError):
         if kept is not None:
             with suppress(DistboostError):  # on a full disk, the last checkpoint stands
@@ -150,20 +146,9 @@ def _run(
         raise
 
 
-def _finish(trainer: Trainer | DetectorTrainer, seconds: float, folder: Path | None) -> Run:
+def _finish(task: Task, trainer: BaseTrainer, seconds: float, folder: Path | None) -> Run:
     """Score the model, say why it ended early if it did, and write the run's files."""
-    model: Classifier | Detector
-    if isinstance(trainer, DetectorTrainer):
-        model, photos = trainer.finish(), trainer.photos.test
-        figures, found = judge_photos(model, photos, trainer.threads)
-        report_data = dict
-    else:
-        model, train_error = trainer.finish()
-        test = judge(model, trainer.dataset.test, trainer.threads)
-        figures, report_data = (
-            classifier_figures(trainer, model, test, train_error),
-            partial(gather, trainer, model, test),
-        )
+    model, figures, gather = task.conclude(trainer)
     training, rounds = trainer.training, trainer.training.rounds
     if training.stopped_early:
         trainer.display.say(f"The log loss on held-out rows was least after round {rounds}, so the model ends there.")
@@ -175,7 +160,7 @@ def _finish(trainer: Trainer | DetectorTrainer, seconds: float, folder: Path | N
         model.save(folder / "model.json")
         run_folder.write_history(training, rounds, trainer.data.dataset.schema, folder)
         run_folder.write_metrics(metrics, folder)
-        write_report(folder, report_data())
+        write_report(folder, gather())
     return Run(model, metrics, folder)
 
 

@@ -3,7 +3,6 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -11,15 +10,12 @@ from typing import Any
 
 import distboost
 from distboost.cli.streams import writing_results
-from distboost.cli.terminal import Terminal, percent
-from distboost.data.spreadsheets import write_csv
+from distboost.cli.terminal import Terminal
 from distboost.types.errors import DistboostError
 from distboost.types.files import check_not_input
-from distboost.types.settings import PRESETS, Placement, Settings, flag, preset
+from distboost.types.settings import PRESETS, Placement, Settings, flag
 
 RUNS = Path("runs")
-READING = ("invert", "label", "drop", "header", "skip_bad")
-"""The options of `predict` that say how to read its inputs."""
 
 
 def _given(options: Namespace, kind: type) -> dict[str, Any]:
@@ -36,22 +32,19 @@ def train(options: Namespace) -> None:
     placement = Placement(**_given(options, Placement), discover=not options.local)
     with terminal.working("Starting"):
         from distboost import api
-        from distboost.cli.results import show_results
-        from distboost.runs.detection.options import detector_preset, is_boxed
+        from distboost.cli.results import show_run
+        from distboost.tasks import task_of
     shared = {"time_limit": options.time_limit, "display": terminal}
     if options.resume:
         run = api.resume(options.resume, placement, rounds=options.rounds, data=_resumed_source(options), **shared)
     else:
         source, given = distboost.Source(**_given(options, distboost.Source)), _given(options, Settings)
-        name = given.pop("preset", None)
-        settings = detector_preset(name, **given) if is_boxed(source) else preset(name or "classic", **given)
+        named = [given.pop("preset")] if options.preset else []
+        settings = task_of(source).preset(*named, **given)
         if options.patience is not None and not settings.validation and not settings.trees:
             raise DistboostError("--patience counts rounds on the validation rows; add --validation FRACTION")
         run = api.train(source, settings, placement, out=options.out, under=RUNS, **shared)
-    if "train_error" in run.metrics:
-        terminal.say(f"Training error {percent(run.metrics['train_error'])} after {run.metrics['rounds']} rounds")
-    if run.metrics.get("test_error", run.metrics.get("map50")) is not None:
-        show_results(terminal, run.metrics)
+    show_run(terminal, run.metrics)
     terminal.say(f"Wrote model.json, metrics.json, history.csv and report.html to {run.folder}")
 
 
@@ -86,8 +79,8 @@ def evaluate(options: Namespace) -> None:
     with aside.working(f"Scoring {options.data}") as progress:
         from distboost.cli.results import show_results
 
-        classifier, source = distboost.load_model(options.model), distboost.Source(**_given(options, distboost.Source))
-        result = vars(distboost.evaluate(classifier, source, invert=options.invert, progress=progress, say=aside.say))
+        model, source = distboost.load_model(options.model), distboost.Source(**_given(options, distboost.Source))
+        result = vars(distboost.evaluate(model, source, invert=bool(options.invert), progress=progress, say=aside.say))
     with writing_results():
         if options.json:
             print(json.dumps(result))
@@ -96,30 +89,25 @@ def evaluate(options: Namespace) -> None:
 
 
 def predict(options: Namespace) -> None:
-    """Run `distboost predict`, a batch at a time."""
+    """Run `distboost predict`."""
     aside = Terminal(stderr=True)
     with ExitStack() as spinner:
         progress = spinner.enter_context(aside.working("Predicting"))
-        from distboost.cli.prediction import PredictionRows
-        from distboost.data.inputs import read_inputs
+        from distboost.cli.detections import predict_objects
+        from distboost.cli.prediction import predict_labels
+
+        def show_progress(done: int, total: int | None) -> None:
+            if not options.out and sys.stdout.isatty():  # rows on the terminal are their own sign of progress
+                spinner.close()
+            else:
+                progress(done, total)
 
         if options.out:
             check_not_input(options.out, options.model, *options.inputs)
-        classifier = distboost.load_model(options.model)
-        schema, classes = classifier.model.schema, classifier.model.classes
-        predictions = PredictionRows(classifier, options.probabilities, options.threshold)
-        reading = {name: value for name in READING if (value := getattr(options, name)) is not None}
-
-        def rows() -> Iterator[tuple[object, ...]]:
-            for names, x in read_inputs(options.inputs, schema, progress=progress, say=aside.say, **reading):
-                if not options.out and sys.stdout.isatty():  # rows on the terminal are their own sign of progress
-                    spinner.close()
-                yield from predictions.of_batch(names, x)
-
+        model = distboost.load_model(options.model)
+        write = predict_objects if isinstance(model, distboost.Detector) else predict_labels
         with writing_results():
-            write_csv(options.out, predictions.header, rows(), [*classes, *options.inputs])
-    if options.threshold and options.threshold[0] is None:
-        aside.say(f"The threshold applied to the second class, {classes[1]}. --threshold CLASS=P chooses the class.")
+            write(model, options, show_progress, aside.say)
 
 
 def prepare(options: Namespace) -> None:
@@ -141,7 +129,7 @@ def explain(options: Namespace) -> None:
     with terminal.working(f"Explaining {options.image}"):
         from distboost.reporting.explain import explain
 
-        label, probability = explain(options.model, options.image, options.out, options.invert)
+        label, probability = explain(options.model, options.image, options.out, bool(options.invert))
     terminal.say(f"{options.image}: {label}, with probability {probability:.1%}. Wrote {options.out}")
 
 

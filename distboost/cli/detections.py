@@ -1,31 +1,90 @@
-"""What `predict` writes for a detector, and its figures as the terminal shows them."""
+"""What `distboost predict` writes for a detector."""
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from rich.cells import cell_len, set_cell_size
+import numpy as np
 
-from distboost.cli.prediction import DECIMALS
-from distboost.cli.results import MOST_CLASSES, WORST_CLASSES
-from distboost.cli.terminal import percent
+from distboost.cli.prediction import DECIMALS, class_index
+from distboost.data.photos import list_photos
 from distboost.data.readers.boxes.coco import read_ids
+from distboost.data.readers.parts import Progress
 from distboost.data.spreadsheets import write_csv
-from distboost.reporting.pages import shortened
+from distboost.model.detector import Detector
+from distboost.reporting.drawing import Drawings
+from distboost.runs.detection.metrics import find_all
 from distboost.types.dataset import Label
-from distboost.types.files import replacing
+from distboost.types.errors import DistboostError
+from distboost.types.files import check_not_input, replacing
 from distboost.types.photos import Detections, Photo
-from distboost.types.text import printable
+from distboost.types.settings import flag, usable_cores
+from distboost.types.text import counted
 
 HEADER = ("input", "label", "probability", "left", "top", "right", "bottom")
 BOX_DECIMALS = 2
-NAME_LENGTH = 32
+MOST_NAMED = 20
+"""The most classes whose totals are told at the end."""
+REFUSED = {
+    "probabilities": "each object has one class, and that class's probability",
+    "invert": "it takes photos as they are",
+    **dict.fromkeys(("label", "drop", "header"), "it takes photos, and no tables"),
+}
 
 Results = Iterable[tuple[Photo, Detections]]
+
+
+def predict_objects(detector: Detector, options: Namespace, progress: Progress, say: Callable[[str], None]) -> None:
+    """Write the objects in each photo of the inputs, and its marked copy if asked, a photo at a time."""
+    for name, reason in REFUSED.items():
+        if getattr(options, name) is not None:
+            raise DistboostError(f"{options.model}: is a detector, and {flag(name)} does not apply to one: {reason}")
+    classes, thresholds = detector.classes, _thresholds(detector, options.threshold)
+    inputs = [Path(name).expanduser() for name in options.inputs]
+    photos = list_photos(inputs, skip_bad=bool(options.skip_bad), say=say)
+    if options.out:
+        check_not_input(options.out, *(photo.name for photo in photos))
+    drawings = options.draw and Drawings(options.draw, photos, classes)
+    totals = np.zeros(len(classes), np.int64)
+
+    def find(pixels: np.ndarray) -> Detections:
+        found = detector.detect(pixels, thresholds.min())
+        return found.reaching(thresholds[found.labels])
+
+    def results() -> Results:
+        for photo, found in zip(photos, find_all(find, photos, usable_cores(), progress), strict=True):
+            np.add.at(totals, found.labels, 1)
+            if drawings:
+                drawings.save(photo, found)
+            yield photo, found
+
+    named_json = options.out and options.out.suffix.lower() == ".json"
+    match options.format or ("coco" if named_json else "csv"):
+        case "csv":
+            write_detections_csv(options.out, results(), classes, photos)
+        case "counts":
+            write_counts(options.out, results(), classes, photos)
+        case "coco":
+            write_detections_coco(options.out, results(), classes, inputs)
+    sys.stdout.flush()
+    each = ", ".join(f"{total:,} {label}" for label, total in zip(classes, totals.tolist(), strict=True))
+    found = f"Found {counted(int(totals.sum()), 'object')} in {counted(len(photos), 'photo')}"
+    say(f"{found}: {each}" if 1 < len(classes) <= MOST_NAMED else found)
+    if drawings:
+        say(f"Wrote marked copies to {options.draw}")
+
+
+def _thresholds(detector: Detector, asked: tuple[str | None, float] | None) -> np.ndarray:
+    """Give each class's least probability: the model's own, unless --threshold sets it for that class or for all."""
+    thresholds = np.full(len(detector.classes), float(detector.keys.threshold))
+    if asked:
+        name, least = asked
+        thresholds[slice(None) if name is None else class_index(name, list(map(str, detector.classes)))] = least
+    return thresholds
 
 
 def write_detections_csv(
@@ -41,6 +100,12 @@ def write_detections_csv(
         for label, probability, box in _rounded(detections)
     )
     write_csv(path, HEADER, rows, [*classes, *(photo.name for photo in photos)])
+
+
+def write_counts(path: Path | None, results: Results, classes: Sequence[Label], photos: Iterable[Photo] = ()) -> None:
+    """Write a row for each photo, even one with no object, with a column for each class's number of objects."""
+    rows = ((photo.name, *np.bincount(found.labels, minlength=len(classes)).tolist()) for photo, found in results)
+    write_csv(path, ["input", *map(str, classes)], rows, [*classes, *(photo.name for photo in photos)])
 
 
 def write_detections_coco(
@@ -75,34 +140,6 @@ def write_detections_coco(
                 sys.stdout.write(text)
 
 
-def describe_detections(figures: dict[str, Any]) -> list[str]:
-    """Lay out what `judge_detections` gives: the table first, so that the verdict stays in view."""
-    lines, shown = [], figures["per_class"]
-    if len(shown) > MOST_CLASSES:
-        shown = sorted((own for own in shown if own["objects"]), key=lambda own: own["ap50"])[:WORST_CLASSES]
-        lines.append(f"The {len(shown)} classes of least AP50 (metrics.json and evaluate --json have all):")
-    rows = [("class", "objects", "AP50", "AP", "precision", "recall")]
-    rows += [
-        (
-            shortened(printable(own["label"]), NAME_LENGTH),
-            f"{own['objects']:,}",
-            *("-" if own[key] is None else f"{own[key]:.3f}" for key in ("ap50", "ap")),
-            *(percent(own[key]) for key in ("precision", "recall")),
-        )
-        for own in shown
-    ]  # type: ignore[misc]
-    name_width, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
-    lines += [" ".join([set_cell_size(name, name_width), *map(str.rjust, cells, widths)]) for name, *cells in rows]
-    lines.append(
-        f"At probability {figures['threshold']:.3g} or more: {figures['found']:,} of "
-        f"{_counted(figures['objects'], 'object')} found in {_counted(figures['photos'], 'photo')}, with "
-        f"{_counted(figures['false_alarms'], 'false alarm')}"
-    )
-    if figures["map50"] is None:
-        return [*lines, "The photos hold no object, so there is no average precision."]
-    return [*lines, f"mAP50 {figures['map50']:.4f}, mAP {figures['map']:.4f} over overlaps from 0.5 to 0.95"]
-
-
 def _rounded(detections: Detections) -> Iterator[tuple[int, float, list[float]]]:
     probabilities, boxes = detections.probabilities.round(DECIMALS), detections.boxes.round(BOX_DECIMALS)
     return zip(detections.labels.tolist(), probabilities.tolist(), boxes.tolist(), strict=True)
@@ -115,7 +152,3 @@ def _json_list(entries: Iterable[object]) -> Iterator[str]:
         yield before + json.dumps(entry, allow_nan=False)
         before = ",\n"
     yield "[]\n" if before == "[\n" else "\n]\n"
-
-
-def _counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"

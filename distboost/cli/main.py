@@ -18,8 +18,15 @@ from distboost.types.settings import CHANNELS, DEVICES, PRESETS
 from distboost.types.text import printable
 
 DATA_HELP = "mnist (the default), a folder of IDX files or pictures, an .npz, a CSV or Parquet table, or a store"
+BOXES_HELP = f"{DATA_HELP}; for a detector, photos with boxes as COCO JSON, Pascal VOC, YOLO or dlib's XML"
 LABEL_HELP = "a table's label column: a name, first, last or a position from 1 (default: the model's own, or label)"
+PRESET_HELP = "classic: exact stumps; fast (the default for a detector) and best: trees, far more accurate"
 MODEL_HELP = "a model.json, or a run's folder"
+THRESHOLD_HELP = (
+    "predict CLASS just where its probability is at least P. Without CLASS: the second of a classifier's two classes, "
+    "or all of a detector's, whose default was chosen in training"
+)
+FORMAT_HELP = "csv: a row for each object (the default); counts: one for each photo; coco: COCO's results, as JSON"
 
 
 class Parser(argparse.ArgumentParser):
@@ -79,7 +86,7 @@ def _data_options(command: argparse.ArgumentParser) -> None:
 
 def _train_options(train: argparse.ArgumentParser) -> None:
     add = train.add_argument
-    add("data", metavar="DATA", nargs="?", help=DATA_HELP)
+    add("data", metavar="DATA", nargs="?", help=BOXES_HELP)
     where = train.add_mutually_exclusive_group().add_argument
     where("--out", metavar="DIR", type=Path, help="the run's folder (default: a new one under runs/)")
     where("--resume", metavar="DIR", type=Path, help="carry on with this run; a larger --rounds extends it")
@@ -87,7 +94,7 @@ def _train_options(train: argparse.ArgumentParser) -> None:
     _data_options(train)
 
     add = train.add_argument_group("model (defaults in brackets are those of the classic preset)").add_argument
-    add("--preset", choices=PRESETS, help="classic: exact stumps; fast and best: trees, far more accurate")
+    add("--preset", choices=PRESETS, help=PRESET_HELP)
     add("--rounds", metavar="N", type=int, help="boosting rounds (500)")
     add("--filters", metavar="N", type=int, help="filters for each round, or features for each level of a tree (1000)")
     add("--cell-size", metavar="MIN:MAX", type=_pair(":", "MIN:MAX"), help="the sides of a filter's cells (2:10)")
@@ -118,7 +125,8 @@ def _train_options(train: argparse.ArgumentParser) -> None:
 
 def build_parser() -> Parser:
     """Define the commands and their options."""
-    parser = Parser(prog="distboost", description="Fast, exact AdaBoost on images and tables.")
+    purpose = "Fast, exact AdaBoost: classify images and tables, or find objects in photos."
+    parser = Parser(prog="distboost", description=purpose)
     parser.add_argument("--version", action="version", version=f"distboost {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -129,28 +137,27 @@ def build_parser() -> Parser:
         return subparser
 
     def invert(add: Any) -> None:
-        add("--invert", action="store_true", help="swap black and white, as for a digit drawn on white")
+        add("--invert", action="store_true", default=None, help="swap black and white, as for a digit drawn on white")
 
-    _train_options(command("train", "train a model, and write it with its metrics and report"))
+    _train_options(command("train", "train a classifier or, on photos with boxes, a detector"))
 
     add = command("evaluate", "score a model on DATA's test part", takes_model=True).add_argument
-    add("data", metavar="DATA", nargs="?", default="mnist", help=DATA_HELP)
+    add("data", metavar="DATA", nargs="?", default="mnist", help=BOXES_HELP)
     add("--json", action="store_true", help="print the metrics as JSON")
     invert(add)
     _reading_options(add)
 
-    add = command("predict", "write input, label and probability as CSV", takes_model=True).add_argument
+    predict = command("predict", "write labels and probabilities, or a detector's boxes, as CSV", takes_model=True)
+    add = predict.add_argument
     add("inputs", metavar="INPUT", nargs="+", help="pictures, folders, arrays or tables")
     add("--out", metavar="FILE", type=Path, help="default: standard output")
-    add("--probabilities", action="store_true", help="add a column for every class's probability")
-    add(
-        "--threshold",
-        metavar="[CLASS=]P",
-        type=_threshold,
-        help="predict CLASS (of two, by default the second) just where its probability is at least P",
-    )
+    add("--threshold", metavar="[CLASS=]P", type=_threshold, help=THRESHOLD_HELP)
+    add("--probabilities", action="store_true", default=None, help="add a column for every class's probability")
     invert(add)
     _reading_options(add, labelled=False)
+    add = predict.add_argument_group("for a detector").add_argument
+    add("--draw", metavar="DIR", type=Path, help="write copies of the photos here, with their objects marked")
+    add("--format", choices=("csv", "counts", "coco"), help=FORMAT_HELP)
 
     add = command("explain", "draw the regions that voted for and against the winner", takes_model=True).add_argument
     add("image", metavar="IMAGE", help="a picture, or an array of one image")

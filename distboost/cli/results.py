@@ -1,4 +1,4 @@
-"""A model's results on test rows, as the terminal shows them: the tables first, so that the verdict stays in view."""
+"""A model's results on test data, as the terminal shows them: the tables first, so that the verdict stays in view."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,16 +10,54 @@ from rich.text import Text
 
 from distboost.cli.terminal import Terminal, percent
 from distboost.runs.confusion import Confusion
+from distboost.types.text import counted
 
 MOST_MISTAKES = 10
 MOST_CLASSES, WORST_CLASSES = 100, 20
 """Past the first number of classes, only the second number of them get a line."""
-FIGURES_WIDTH = 30
-"""The cells that a class's rows, precision and recall take."""
+FIGURES_WIDTH, DETECTION_WIDTH = 30, 50
+"""The cells that a class's figures take: a classifier's, and a detector's."""
 PLAIN: dict[str, Any] = {"box": None, "pad_edge": False, "padding": (0, 0, 0, 1), "header_style": "bold"}
 
 
+def show_run(terminal: Terminal, metrics: dict[str, Any]) -> None:
+    """Show a finished run's metrics. Without test data there are few, and a detector has none."""
+    if "train_error" in metrics:
+        terminal.say(f"Training error {percent(metrics['train_error'])} after {metrics['rounds']} rounds")
+    if metrics.get("photos") or metrics.get("test_error") is not None:
+        show_results(terminal, metrics)
+
+
 def show_results(terminal: Terminal, results: dict[str, Any]) -> None:
+    """Show what `evaluate` gives, for a detector or for a classifier."""
+    (_show_detections if "map50" in results else _show_evaluation)(terminal, results)
+
+
+def _show_detections(terminal: Terminal, figures: dict[str, Any]) -> None:
+    """Show the figures of `judge_detections`."""
+    shown = figures["per_class"]
+    if len(shown) > MOST_CLASSES:
+        shown = sorted((own for own in shown if own["objects"]), key=lambda own: own["ap50"])[:WORST_CLASSES]
+        terminal.say(f"The {len(shown)} classes of least AP50 (metrics.json and evaluate --json have all):")
+    heads = "objects", "predicted", "AP50", "AP", "precision", "recall"
+    table = Table("class", *(Column(head, justify="right") for head in heads), **PLAIN)
+    for own in shown:
+        name = terminal.fitted(own["label"], max(terminal.width - DETECTION_WIDTH, 5))
+        counts = f"{own['objects']:,}", f"{own['found'] + own['false_alarms']:,}"
+        averages = ("-" if own[key] is None else f"{own[key]:.3f}" for key in ("ap50", "ap"))
+        table.add_row(name, *counts, *averages, percent(own["precision"]), percent(own["recall"]))
+    terminal.show(table)
+
+    found = f"{figures['found']:,} of {counted(figures['objects'], 'object')} found"
+    photos, alarms = counted(figures["photos"], "photo"), counted(figures["false_alarms"], "false alarm")
+    terminal.say(f"At probability {figures['threshold']:.3g} or more: {found} in {photos}, with {alarms}")
+    if figures["map50"] is None:
+        terminal.say("The photos hold no object, so there is no average precision.")
+    else:
+        terminal.say(f"mAP50 {figures['map50']:.4f}, mAP {figures['map']:.4f} over overlaps from 0.5 to 0.95")
+
+
+def _show_evaluation(terminal: Terminal, results: dict[str, Any]) -> None:
     """Show the fields of an `Evaluation`."""
     confusion, classes = Confusion(np.array(results["confusion"])), results["classes"]
     if matrix := _matrix(terminal, results["confusion"], classes):

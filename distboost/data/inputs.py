@@ -51,11 +51,11 @@ def read_inputs(
         done = 0
         faults: list[str] = []
         for names, x in _batches(inputs, schema, invert, faults):
-            if skip_bad or not faults:  # otherwise the rest is read only to name all faults at once
-                yield names, x
             done += len(x)
             if progress:
                 progress(done, total)
+            if skip_bad or not faults:  # otherwise the rest is read only to name all faults at once
+                yield names, x
         notes = [note for item in inputs if isinstance(item, Part) for note in item.notes]
         notes += report_faults(faults, skip_bad and done > 0)
         for note in notes:

@@ -1,4 +1,7 @@
-"""From the user's photos, with or without boxes, to `Photo`s. Only `read_pixels` reads past a file's header."""
+"""From the user's photos, with or without boxes, to `Photo`s.
+
+Only `read_pixels` reads past a file's header, but for `skip_bad`, which tries every picture whole beforehand.
+"""
 
 import hashlib
 import os
@@ -119,7 +122,7 @@ def list_photos(
             raise DistboostError(f"{path}: holds no pictures")
         for file in files:
             try:
-                photos.append(_bare(str(file), file, picture_size(str(file))))
+                photos.append(_bare(str(file), file, _header(file, skip_bad)[0]))
             except DistboostError as error:
                 faults.append(str(error))
     for note in report_faults(faults, skip_bad and bool(photos)):
@@ -214,7 +217,7 @@ def _photo_set(parts: Parts, notes: list[str], skip_bad: bool) -> PhotoSet:
             try:
                 if not os.path.isfile(annotation.photo):  # noqa: PTH113
                     raise DistboostError(f"{annotation.source}: its photo {annotation.photo.name!r} is not there")
-                shape, orientation = picture_header(str(annotation.photo))
+                shape, orientation = _header(annotation.photo, skip_bad)
                 boxes = in_pixels(annotation, shape, orientation, repairs)
             except DistboostError as error:
                 faults.append(str(error))
@@ -232,6 +235,13 @@ def _photo_set(parts: Parts, notes: list[str], skip_bad: bool) -> PhotoSet:
     classes: tuple[Label, ...] = tuple(sorted(map(int, used)) if all(map(INTEGER.fullmatch, used)) else sorted(used))
     train, validation, test = (with_classes(part, own, classes) for part in photos.values())
     return PhotoSet(train, validation, test, classes)
+
+
+def _header(file: Path, try_whole: bool) -> tuple[tuple[int, int], int]:
+    """Give a picture's upright size and its EXIF orientation. A file that was cut short fails only if read whole."""
+    if try_whole:
+        whole_picture(str(file))
+    return picture_header(str(file))
 
 
 def _by_name(annotations: list[Annotation]) -> list[tuple[str, Annotation]]:

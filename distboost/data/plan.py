@@ -15,6 +15,7 @@ from distboost.data.labels import encode
 from distboost.data.locations import as_location
 from distboost.data.memory import free_memory, require_memory
 from distboost.data.options import Source
+from distboost.data.readers.boxes.formats import names_boxes
 from distboost.data.readers.formats import check_options, locate, open_parts, open_test
 from distboost.data.readers.parts import Part, Progress, Request, report_faults
 from distboost.data.rows import Rows, choose_rows, labelled, labels_of, without
@@ -81,6 +82,8 @@ def plan_dataset(
     Data that is to be `resident` in memory must fit there, unless it is a store that may be read as a `stream`.
     """
     source = _shared_options(sources)
+    for name in filter(names_boxes, (name for s in sources for name in (s.data, s.test) if name)):
+        raise DistboostError(f"{name}: has boxes, which only a detector uses; give it to train as DATA, as it is")
     requests = [Request(s.label, s.drop, s.header, s.size, s.group, progress=progress) for s in sources]
     kinds = [locate(name)[1] for s in sources for name in (s.data, s.test) if name is not None]
     for request in requests:

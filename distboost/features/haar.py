@@ -105,9 +105,10 @@ class HaarFeatures(Features):
         return np.abs(cuts) <= _largest_responses(features)
 
     def on_input(self, features: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        filters = features.copy()
+        filters, (height, width) = features.copy(), self.channels.covered
+        covered = height // self.channels.stacked, width
         for axis, (start, size) in enumerate([("top", "height"), ("left", "width")]):
-            pixels, elements = self.channels.covered[axis], self._sides[features["channel"], axis]
+            pixels, elements = covered[axis], self._sides[features["channel"], axis]
             filters[start] = features[start].astype(np.int64) * pixels // elements
             filters[size] = (features[start].astype(np.int64) + features[size]) * pixels // elements - filters[start]
         return filters, cuts

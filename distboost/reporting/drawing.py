@@ -1,7 +1,7 @@
 """Copies of photos with the objects that were found marked on them."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from distboost.data.marking import FORMATS, Mark, Marked, marked, save_marked
@@ -50,12 +50,6 @@ class Drawings:
         _make_folder(path.parent)
         save_marked(draw(photo, detections, self._classes), path)
         return path
-
-    def saving(self, results: Iterable[tuple[Photo, Detections]]) -> Iterator[tuple[Photo, Detections]]:
-        """Pass results on, and write the copy of each on the way."""
-        for photo, detections in results:
-            self.save(photo, detections)
-            yield photo, detections
 
 
 def _copy_paths(folder: Path, photos: Sequence[Photo]) -> dict[str, Path]:

@@ -14,7 +14,7 @@ from distboost.model.model import Model
 from distboost.model.predictor import Classifier
 from distboost.model.stumps import boosted_classes
 from distboost.runs.judging import Judgement, judge
-from distboost.runs.trainer import Trainer
+from distboost.runs.trainer import BaseTrainer, Trainer
 from distboost.types.dataset import ImageSchema, Split, evenly
 
 FORMAT = 2
@@ -37,7 +37,7 @@ def gather(trainer: Trainer, classifier: Classifier, test: Judgement) -> dict[st
     mistakes = _mistakes(judgement, part, rows)
     report_data = {
         "format": FORMAT,
-        "data": trainer.source and str(Path(*Path(trainer.source.data).parts[-2:])),  # "train" alone would say little
+        "data": data_name(trainer),
         "classes": [str(label) for label in model.classes],
         "shape": dataset.train.x.shape[1:],
         "train_rows": int(np.count_nonzero(trainer.data.fitted)),
@@ -62,6 +62,11 @@ def gather(trainer: Trainer, classifier: Classifier, test: Judgement) -> dict[st
     for mistake, content in zip(mistakes, contents, strict=True):
         mistake["content"] = content
     return report_data
+
+
+def data_name(trainer: BaseTrainer) -> str | None:
+    """Name the data by the last two steps of its path, as "train" alone would say little."""
+    return str(Path(*Path(trainer.source.data).parts[-2:])) if trainer.source else None
 
 
 def _mistakes(judgement: Judgement, part: Split, rows: np.ndarray) -> list[dict[str, Any]]:

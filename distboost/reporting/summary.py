@@ -8,6 +8,7 @@ import numpy as np
 from jinja2 import UndefinedError
 
 from distboost.reporting.charts import Chart, error_chart, share_chart
+from distboost.reporting.detection_page import detection_page
 from distboost.reporting.pages import render
 from distboost.reporting.report_data import FORMAT
 from distboost.runs import metrics as run_metrics
@@ -28,13 +29,7 @@ def write_report(folder: Path, report_data: dict[str, Any] | None = None) -> Pat
     try:
         if report_data["format"] > FORMAT or metrics["format"] > run_metrics.FORMAT:
             raise DistboostError(f"{folder}: is from a newer distboost; upgrade to read it")
-        gradients = metrics["settings"]["channels"] == "gradients"
-        values = ADDED_IN_FORMAT_2 | {"channels": ["pixels"] + ["edges"] * 10 * gradients} | report_data
-        confusion = values["confusion"] = Confusion(np.array(report_data["confusion"]))
-        values["mixed_up"] = confusion.commonest_mistakes(MOST_MIXED_UP)
-        values["error_chart"] = _error_chart(metrics, report_data["curves"])
-        values["ranking_charts"] = values["ranking"] and _ranking_charts(values["ranking"], confusion)
-        page = render("summary.html", run=metrics, cells=_cells, **values)
+        page = (detection_page if "map50" in metrics else _classifier_page)(metrics, report_data)
     except DistboostError:
         raise
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, UndefinedError) as error:
@@ -51,6 +46,16 @@ def _read(path: Path) -> dict[str, Any]:
         raise DistboostError(f"{path.parent}: has no {path.name}, so it is not a finished run{advice}") from error
     except (ValueError, RecursionError) as error:
         raise DistboostError(f"{path}: is damaged: {error}") from error
+
+
+def _classifier_page(metrics: dict[str, Any], report_data: dict[str, Any]) -> str:
+    gradients = metrics["settings"]["channels"] == "gradients"
+    values = ADDED_IN_FORMAT_2 | {"channels": ["pixels"] + ["edges"] * 10 * gradients} | report_data
+    confusion = values["confusion"] = Confusion(np.array(report_data["confusion"]))
+    values["mixed_up"] = confusion.commonest_mistakes(MOST_MIXED_UP)
+    values["error_chart"] = _error_chart(metrics, report_data["curves"])
+    values["ranking_charts"] = values["ranking"] and _ranking_charts(values["ranking"], confusion)
+    return render("summary.html", run=metrics, cells=_cells, **values)
 
 
 def _error_chart(metrics: dict[str, Any], curves: dict[str, list[list[float]]]) -> Chart | None:

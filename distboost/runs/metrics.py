@@ -6,12 +6,13 @@ from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from distboost.data.readers.parts import Progress
 from distboost.data.sources import Source, read_test
 from distboost.model.detector import Detector
 from distboost.model.file import read_file
+from distboost.model.forest import Forest
 from distboost.model.predictor import Classifier
 from distboost.runs.detection.metrics import evaluate_detector
 from distboost.runs.detection.options import is_boxed
@@ -57,7 +58,7 @@ class Evaluation:
 def load_model(path: str | PathLike[str]) -> Any:
     """Read the `Classifier` or the `Detector` in a `model.json`, or in a run's folder."""
     model, detector = read_file(Path(path))
-    return Detector(model, detector) if detector else Classifier(model)  # type: ignore[arg-type]
+    return Detector(cast(Forest, model), detector) if detector else Classifier(model)
 
 
 def evaluate(
@@ -70,16 +71,16 @@ def evaluate(
 ) -> Any:
     """Score a model, or its file, on the data's test part; on all of the data if it has no parts.
 
-    Gives an `Evaluation`, or for a detector an object with the keys of its `metrics.json` as attributes.
+    Gives an `Evaluation`, or for a detector an object whose attributes are the keys that `judge_detections` gives.
     """
-    classifier = model if isinstance(model, Classifier | Detector) else load_model(model)
+    predictor = model if isinstance(model, Classifier | Detector) else load_model(model)
     source = data if isinstance(data, Source) else Source(str(data))
-    if isinstance(classifier, Detector):
-        return SimpleNamespace(**evaluate_detector(classifier, source, invert, say))
+    if isinstance(predictor, Detector):
+        return SimpleNamespace(**evaluate_detector(predictor, source, invert, progress, say))
     if is_boxed(source):
         raise DistboostError(f"{source.data}: has boxes, but the model is not a detector")
-    test = read_test(source, classifier.model.schema, classifier.model.classes, invert, progress, say)
-    return _evaluation(judge(classifier, test, usable_cores()), classifier.model.classes)
+    test = read_test(source, predictor.model.schema, predictor.model.classes, invert, progress, say)
+    return _evaluation(judge(predictor, test, usable_cores()), predictor.model.classes)
 
 
 def _evaluation(judgement: Judgement, classes: tuple[Label, ...]) -> Evaluation:

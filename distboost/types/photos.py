@@ -57,6 +57,10 @@ class Detections(NamedTuple):
     labels: np.ndarray
     probabilities: np.ndarray
 
+    def reaching(self, least: float | np.ndarray) -> "Detections":
+        """Keep the objects whose probability is at least this, which may differ for each."""
+        return Detections(*(field[self.probabilities >= least] for field in self))
+
 
 def areas(boxes: np.ndarray) -> np.ndarray:
     """Give the area of each box."""

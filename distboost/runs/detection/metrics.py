@@ -1,49 +1,70 @@
 """Running a detector over many photos, and scoring what it finds."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from distboost.data.options import Source
-from distboost.data.photos import read_pixels, read_test_photos, with_classes
+from distboost.data.photos import read_pixels, with_classes
+from distboost.data.readers.parts import Progress
 from distboost.model.detector import Detector
 from distboost.runs.average_precision import judge_detections
-from distboost.runs.detection.options import checked_path, is_boxed
+from distboost.runs.detection.options import read_test_source
 from distboost.types.errors import DistboostError
 from distboost.types.photos import Detections, Photo
 from distboost.types.settings import usable_cores
 
+PIXELS_AT_ONCE = 100_000_000
+"""Large photos get fewer threads, so that memory does not grow with the machine's cores."""
 
-def find_all(find: Callable[[np.ndarray], Detections], photos: Sequence[Photo], threads: int) -> Iterator[Detections]:
-    """Read each photo and `find` its objects, in order. Only a few photos are begun ahead of the one that is wanted."""
+
+class Findings(NamedTuple):
+    """Some `photos`, all that was `found` in each however unlikely, and the `figures` of `judge_detections`."""
+
+    photos: Sequence[Photo]
+    found: Sequence[Detections]
+    figures: dict[str, Any]
+
+
+def find_all(
+    find: Callable[[np.ndarray], Detections], photos: Sequence[Photo], threads: int, progress: Progress | None = None
+) -> Iterator[Detections]:
+    """Read each photo and `find` its objects, in order. Only a few are begun ahead of the one that is wanted."""
+    largest = max((math.prod(photo.shape) for photo in photos), default=1)
+    threads = max(min(threads, PIXELS_AT_ONCE // largest), 1)
     with ThreadPoolExecutor(threads) as pool:
         begun: deque[Future[Detections]] = deque()
-        for photo in photos:
-            begun.append(pool.submit(lambda own: find(read_pixels(own)), photo))
-            if len(begun) > 2 * threads:
-                yield begun.popleft().result()
-        yield from (future.result() for future in begun)
+        for done in range(len(photos)):
+            for photo in photos[done + len(begun) : done + 2 * threads]:
+                begun.append(pool.submit(lambda own: find(read_pixels(own)), photo))
+            found = begun.popleft().result()
+            if progress:
+                progress(done + 1, len(photos))
+            yield found
 
 
-def judge_photos(detector: Detector, photos: Sequence[Photo], threads: int) -> tuple[dict[str, Any], list[Detections]]:
-    """Give a detector's figures on some photos, and all that it finds in each, however unlikely."""
-    found = list(find_all(partial(detector.detect, threshold=0), photos, threads))
-    return judge_detections(photos, found, detector.classes, detector.keys.threshold), found
+def judge_photos(
+    detector: Detector, photos: Sequence[Photo], threads: int, progress: Progress | None = None
+) -> Findings:
+    """Run a detector over photos that have its classes, and compare what it finds with their boxes."""
+    found = list(find_all(partial(detector.detect, threshold=0), photos, threads, progress))
+    return Findings(photos, found, judge_detections(photos, found, detector.classes, detector.keys.threshold))
 
 
 def evaluate_detector(
-    detector: Detector, source: Source, invert: bool, say: Callable[[str], None] | None
+    detector: Detector, source: Source, invert: bool, progress: Progress | None, say: Callable[[str], None] | None
 ) -> dict[str, Any]:
     """Give a detector's figures on the data's test part; on all of it if it has no parts."""
-    if invert or not is_boxed(source):
-        cause = "--invert does not apply to a detector" if invert else "has no boxes to score a detector on"
-        raise DistboostError(f"{source.data}: {cause}")
-    photos = read_test_photos(checked_path(source), skip_bad=source.skip_bad)
-    for note in photos.notes if say else ():
-        say(note)  # type: ignore[misc]
-    test = with_classes(photos.test, photos.classes, detector.classes)
-    return judge_photos(detector, test, usable_cores())[0]
+    if invert:
+        raise DistboostError("--invert does not apply to a detector, which takes photos as they are")
+    photos = read_test_source(source)
+    if say:
+        for note in photos.notes:
+            say(note)
+    test = with_classes(photos.test, photos.classes, detector.classes, source.data)
+    return judge_photos(detector, test, usable_cores(), progress).figures

@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from distboost.data.locations import is_url
 from distboost.data.options import Source
-from distboost.data.photos import has_boxes, read_photos
+from distboost.data.photos import read_photos, read_test_photos
+from distboost.data.readers.boxes.formats import names_boxes
 from distboost.types.errors import DistboostError
 from distboost.types.photos import PhotoSet
 from distboost.types.settings import Settings, flag, preset
@@ -25,24 +25,23 @@ REFUSED = {
     "patience": "it does not stop early",
     "channels": "it has channels of its own",
 }
-READING = ("data", "test", "holdout", "limit", "seed", "grey", "skip_bad")
-"""The fields of a `Source` that apply to photos with boxes."""
+READING, TRAINING = ("data", "skip_bad"), ("test", "holdout", "limit", "seed", "grey")
+"""The fields of a `Source` that apply to photos with boxes: always, and only to training."""
 
 
 def is_boxed(data: Any) -> bool:
     """Tell whether some data, a `Source` or a path, is photos with boxes."""
     data = data.data if isinstance(data, Source) else data
-    if isinstance(data, str | PathLike):
-        return data != "mnist" and not is_url(str(data)) and has_boxes(Path(data).expanduser())
-    return isinstance(data, PhotoSet)
+    return names_boxes(str(data)) if isinstance(data, str | PathLike) else isinstance(data, PhotoSet)
 
 
-def detector_preset(name: str | None = None, **options: Any) -> Settings:
-    """Do what `preset` does, for a detector."""
+def detector_preset(name: str = "fast", **options: Any) -> Settings:
+    """Give a preset's settings for a detector, with those of `options` that are not None in place of its own."""
     if name == "classic" or options.get("depth") == 0:
-        raise DistboostError("a detector is made of trees, not stumps: use --preset fast or best")
-    name = name or "fast"
-    return preset(name, **options | {"rounds": options.get("rounds") or ROUNDS.get(name)})
+        raise DistboostError("a detector is made of trees, not stumps: use --preset fast or best, and no --depth 0")
+    if options.get("rounds") is None:
+        options["rounds"] = ROUNDS.get(name)
+    return preset(name, **options)
 
 
 def adapt(settings: Settings, device: str, source: str) -> Settings:
@@ -57,16 +56,25 @@ def adapt(settings: Settings, device: str, source: str) -> Settings:
     return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})
 
 
-def checked_path(source: Source) -> Path:
-    """Give the path of photos with boxes, and refuse the options that are for tables and for whole images."""
-    for name in (field.name for field in fields(source) if field.name not in READING):
-        if getattr(source, name) != getattr(Source, name):
-            raise DistboostError(f"{source.data}: has boxes, but {flag(name)} is for tables or whole images")
-    return Path(source.data).expanduser()
-
-
 def read_source(source: Source) -> PhotoSet:
     """Read photos with boxes to train on."""
-    test = Path(source.test).expanduser() if source.test else None
-    photos = read_photos(checked_path(source), test, source.holdout, source.seed or 0, skip_bad=source.skip_bad)
+    _check_options(source, READING + TRAINING)
+    path, test = Path(source.data).expanduser(), Path(source.test).expanduser() if source.test else None
+    photos = read_photos(path, test, source.holdout, source.seed or 0, skip_bad=source.skip_bad)
     return replace(photos, train=photos.train[: source.limit])
+
+
+def read_test_source(source: Source) -> PhotoSet:
+    """Read photos with boxes to judge a detector on."""
+    if source.data == Source.data:
+        raise DistboostError("the model is a detector, so it needs DATA with boxes to be scored on")
+    _check_options(source, READING)
+    return read_test_photos(Path(source.data).expanduser(), skip_bad=source.skip_bad)
+
+
+def _check_options(source: Source, allowed: tuple[str, ...]) -> None:
+    """Refuse the options that are given but not `allowed`."""
+    for name in (field.name for field in fields(source) if field.name not in allowed):
+        if getattr(source, name) != getattr(Source, name):
+            use = "training" if name in TRAINING else "tables or whole images, and not for photos with boxes"
+            raise DistboostError(f"{source.data}: {flag(name)} is for {use}")

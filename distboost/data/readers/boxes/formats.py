@@ -8,6 +8,7 @@ from contextlib import suppress
 from heapq import nsmallest
 from pathlib import Path
 
+from distboost.data.locations import is_url
 from distboost.data.readers.boxes.annotations import Annotation
 from distboost.data.readers.boxes.coco import read_coco
 from distboost.data.readers.boxes.dlib import read_dlib
@@ -23,6 +24,11 @@ EXPORT_WORDS = {*PARTS, *ANNOTATION_FOLDERS, *("images", "data", "dataset", "obj
 """What the folders of an export are called. Any other subfolder may be a class."""
 DEEPEST, SAMPLE, START_BYTES = 4, 50, 4096
 YOLO_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4}")
+
+
+def names_boxes(data: str) -> bool:
+    """Tell whether DATA, as the user typed it, is photos with boxes."""
+    return data not in ("", "mnist") and not is_url(data) and has_boxes(Path(os.path.expanduser(data)))  # noqa: PTH111
 
 
 def has_boxes(path: Path) -> bool:
