@@ -9,6 +9,10 @@ import numpy as np
 import yaml
 from PIL import Image
 
+from distboost.reporting.detection_data import describe_findings
+from distboost.reporting.detection_page import detection_page
+from distboost.runs.average_precision import judge_detections
+from distboost.runs.detection.metrics import Findings
 from distboost.types.photos import Detections, Photo
 
 
@@ -28,6 +32,26 @@ def shots(count, seed=0, classes=("pawn", "king", "rook & co")):
         corners = random.uniform(0, [19, 19, 20, 20], (index % 5, 4)) + np.array([0, 0, 20, 20])
         objects = [(classes[random.integers(len(classes))], *box) for box in corners.round(2).tolist()]
         made.append(Shot(f"{seed}-{index}.png", random.integers(0, 256, (height, width, 3), np.uint8), objects))
+    return made
+
+
+def scenes(count, seed=0):
+    """What a detector can learn: a red disc and a tall blue bar on noise, but in every fifth photo nothing."""
+    random, made = np.random.default_rng(seed), []
+    for index in range(count):
+        pixels, objects = random.integers(90, 150, (56, 80 + index, 3), np.uint8), []
+        rows, columns = np.indices(pixels.shape[:2]) + 0.5
+        for label, start in zip(("bar", "disc"), random.permutation([2, 42]), strict=True):
+            side, left, top = random.integers([22, start, 2], [28, start + 10, 24]).tolist()
+            if index % 5 == 4:
+                continue
+            if label == "disc":
+                pixels[np.hypot(rows - top - side / 2, columns - left - side / 2) < side / 2] = 230, 40, 40
+                objects.append((label, left, top, left + side, top + side))
+            else:
+                pixels[top : top + side, left : left + side // 2] = 30, 60, 220
+                objects.append((label, left, top, left + side // 2, top + side))
+        made.append(Shot(f"{seed}-{index}.png", pixels, objects))
     return made
 
 
@@ -140,3 +164,11 @@ def detections_of(*rows):
     """From rows of (label, probability, left, top, right, bottom)."""
     table = np.array(rows, float).reshape(-1, 6)
     return Detections(table[:, 2:], table[:, 0].astype(np.int32), table[:, 1])
+
+
+def page_of(photos, found, classes=("cat", "dog"), name="pets"):
+    """The page of a run that found this in its test photos."""
+    findings = Findings(photos, found, judge_detections(photos, found, classes, 0.5))
+    metrics = {"rounds": 1234, "startup_seconds": 2, "train_seconds": 5, "executor": "threads"}
+    report_data = {"data": name, "train_photos": 9, "part": "test", **describe_findings(findings)}
+    return detection_page(metrics | {"command": "distboost train pets"}, json.loads(json.dumps(report_data)))

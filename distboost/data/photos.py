@@ -148,7 +148,9 @@ def photos_from_arrays(
     for what, given in ("boxes", boxes), ("labels", labels):
         if given is not None and (not hasattr(given, "__len__") or len(given) != len(photos)):
             raise DistboostError(f"{what}: there must be an entry for each of the {len(photos):,} photos")
-    only_class = classes[0] if classes is not None and len(classes) == 1 else UNNAMED
+    if labels is None and classes is not None and len(classes) > 1:
+        raise DistboostError(f"labels: they are needed, as the model has {len(classes):,} classes")
+    only_class = UNNAMED if classes is None else classes[0]
     repairs, codes = Repairs(), dict[Label, int]()
     for index, (own_boxes, own_labels) in enumerate(zip(boxes, photos if labels is None else labels, strict=True)):
         edges = _box_array(own_boxes, f"boxes[{index}]")

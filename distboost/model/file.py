@@ -111,6 +111,7 @@ def _model(file: Document, trees: list[msgspec.Raw], content: mmap.mmap) -> Mode
 
 def _check_detector(keys: DetectorKeys, model: Any, channels: object) -> None:
     _require(isinstance(model, Forest) and channels == keys.geometry.as_images()[1], "the trees are not of its windows")
+    _require(tuple(sorted(set(keys.classes))) == keys.classes, "classes are not distinct, sorted labels")
     _require(len(model.classes) == len(keys.classes) + 1, "the trees do not match the classes")
     _require(len(keys.votes) == 8 * model.leaves[..., 0].size, "the votes do not match the leaves")
 

@@ -1,10 +1,7 @@
 """A detector's page in Chromium: on a phone, on a desktop and on A4 paper."""
 
 import pytest
-from exports import detections_of, photo_of
-
-from distboost.reporting.detection_page import render_detection_page
-from distboost.runs.average_precision import judge_detections
+from exports import detections_of, page_of, photo_of
 
 
 @pytest.mark.parametrize("width", [390, 718, 1280])
@@ -13,9 +10,7 @@ def test_the_page_fits(page, width):
     photos = [photo_of([(20 * n, 0, 20 * n + 15, 190) for n in range(13)], range(13), name="folder/" * 20 + "a.jpg")]
     found = [detections_of(*((n // 2, 0.9, *box) for n, box in enumerate(photos[0].boxes)))]
     page.set_viewport_size({"width": width, "height": 800})
-    page.set_content(
-        render_detection_page("x" * 99, judge_detections(photos, found, classes, 0.5), photos, found, classes, 0.5)
-    )
+    page.set_content(page_of(photos, found, classes, "x" * 99))
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     sides = page.locator(".crops figure > svg").evaluate_all("all => all.map(svg => svg.getBoundingClientRect().width)")
     assert len(sides) == 24 and min(sides) >= 150

@@ -6,7 +6,9 @@ import pytest
 from exports import coco_json, detections_of, photo_of, put, shots
 from pycocotools.coco import COCO
 
-from distboost.cli.detections import describe_detections, write_detections_coco, write_detections_csv
+from distboost.cli.detections import write_detections_coco, write_detections_csv
+from distboost.cli.results import show_results
+from distboost.cli.terminal import Terminal
 from distboost.data.photos import list_photos
 from distboost.runs.average_precision import judge_detections
 from distboost.types.errors import DistboostError
@@ -62,14 +64,18 @@ def test_coco_results_take_the_annotation_files_ids(tmp_path):
     assert [truth.cats.get(r["category_id"], {}).get("name") for r in results] == [None, "king"] * 5
 
 
-def test_the_figures_in_the_terminal():
+def test_the_figures_in_the_terminal(capsys):
+    def shown(photo, classes):
+        show_results(Terminal(), judge_detections([photo], [FOUND], classes, 0.5))
+        return capsys.readouterr().out.splitlines()
+
     photo = photo_of([(0, 0, 10, 10), (50, 50, 60, 60)])
-    assert describe_detections(judge_detections([photo], [FOUND], CLASSES, 0.5)) == [
-        "class  objects  AP50    AP precision recall",
-        "=cat         2 0.505 0.505   100.00% 50.00%",
-        "犬\\x1b       0     -     -     0.00%      -",
+    assert shown(photo, CLASSES) == [
+        "class  objects predicted  AP50    AP precision recall",
+        "=cat         2         1 0.505 0.505   100.00% 50.00%",
+        "犬\\x1b       0         1     -     -     0.00%      -",
         "At probability 0.5 or more: 1 of 2 objects found in 1 photo, with 1 false alarm",
         "mAP50 0.5050, mAP 0.5050 over overlaps from 0.5 to 0.95",
     ]
-    assert "no object" in describe_detections(judge_detections([photo_of()], [FOUND], CLASSES, 0.5))[-1]
-    assert len(describe_detections(judge_detections([photo], [FOUND], range(200), 0.5))) == 5
+    assert "no object" in shown(photo_of(), CLASSES)[-1]
+    assert len(shown(photo, range(200))) == 5

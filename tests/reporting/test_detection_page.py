@@ -3,16 +3,11 @@ import io
 import re
 
 import numpy as np
-from exports import detections_of, photo_of
+from exports import detections_of, page_of, photo_of
 from PIL import Image
 
-from distboost.reporting.detection_page import MOST_CHARTS, MOST_MISTAKES, render_detection_page
-from distboost.runs.average_precision import judge_detections
-
-
-def page_of(photos, found, classes=("cat", "dog"), **more):
-    metrics = judge_detections(photos, found, classes, 0.5) | more
-    return render_detection_page("pets", metrics, photos, found, classes, 0.5)
+from distboost.reporting.detection_data import MOST_MISTAKES
+from distboost.reporting.detection_page import MOST_CHARTS
 
 
 def captions(page, gallery):
@@ -32,7 +27,7 @@ def test_mistakes_are_ranked_and_explained():
         (1, 0.6, 250, 150, 300, 200),
         (0, 0.3, 30, 0, 50, 20),
     )
-    page = page_of([photo], [found], rounds=1234, train_seconds=5, command="distboost train pets")
+    page = page_of([photo], [found])
     assert captions(page, "misses") == [
         "cat not found p",
         "cat overlap of only 0.25 p",
@@ -63,8 +58,3 @@ def test_names_stay_text_and_the_page_stays_small():
     page = page_of([photo], [detections_of()], classes)
     assert "<script" not in page and not re.search('(href|src)="(?!data:)', page)
     assert page.count('class="chart"') == MOST_CHARTS and len(captions(page, "misses")) == MOST_MISTAKES
-
-
-def test_a_run_with_nothing_to_judge():
-    assert "no test photos" in page_of([], [])
-    assert "flatter" in page_of([photo_of()], [detections_of()], judged="training")

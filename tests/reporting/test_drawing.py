@@ -35,8 +35,9 @@ def test_equal_names_stay_apart():
     names = ["x/a.png", "y/a.png", "y/a.jpg", "y/a.bmp", "y/a.bmp.png"]
     files = [put(Path("in", name), np.full((200, 300), 40 * n, np.uint8)) for n, name in enumerate(names)]
     photos = list_photos(files)
-    results = [(photo, FOUND) for photo in photos]
-    assert list(Drawings(Path("out"), photos, CLASSES).saving(results)) == results
+    drawings = Drawings(Path("out"), photos, CLASSES)
+    for photo in photos:
+        drawings.save(photo, FOUND)
     written = {str(file): Image.open(file).getpixel((20, 180))[0] for file in Path("out").rglob("*.*")}
     assert written == {
         "out/x/a.png": 0,
