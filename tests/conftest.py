@@ -34,5 +34,6 @@ def parts_with_boxes():
 def detector_run(parts_with_boxes, tmp_path_factory):
     """The folder of a detector's run of 48 rounds on one thread. Its photos lie beside it, in "shapes"."""
     folder = tmp_path_factory.mktemp("detector")
-    data, settings = write_voc(folder / "shapes", parts_with_boxes), distboost.detector_preset(rounds=48)
+    data = write_voc(folder / "shapes", parts_with_boxes)
+    settings = distboost.detector_preset(rounds=48, learning_rate=0.3)
     return distboost.train(data, settings, distboost.Placement(threads=1), out=folder / "run").folder

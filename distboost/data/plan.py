@@ -15,7 +15,7 @@ from distboost.data.labels import encode
 from distboost.data.locations import as_location
 from distboost.data.memory import free_memory, require_memory
 from distboost.data.options import Source
-from distboost.data.readers.boxes.formats import names_boxes
+from distboost.data.readers.boxes.formats import names_boxes, unused_boxes_notes
 from distboost.data.readers.formats import check_options, locate, open_parts, open_test
 from distboost.data.readers.parts import Part, Progress, Request, report_faults
 from distboost.data.rows import Rows, choose_rows, labelled, labels_of, without
@@ -105,6 +105,7 @@ def plan_dataset(
         choice = choose_rows(part, without(part, usable, faults), source, has_test)
     schema = replace(schema, label=part.label or source.label, class_names=choice.class_names or schema.class_names)
     test, notes = choice.held, [*part.notes, *schema_notes, *choice.notes]
+    notes += unused_boxes_notes(source.data, part.files)
     if has_test:
         others = [open_test(*locate(name), replace(request, schema=schema)) for name, request in other_tests.items()]
         test_part = Part.join([*filter(None, own_tests), *others])

@@ -43,7 +43,7 @@ def same_model(folder):
 @pytest.mark.parametrize(("write", "threads"), [(write_coco, 2), (write_yolo, 1), (write_dlib, 1)])
 def test_every_format_and_any_threads_give_the_same_model(run, parts_with_boxes, write, threads):
     write(Path("other"), parts_with_boxes)
-    said = run(f"train other --rounds 48 --threads {threads} --out again")
+    said = run(f"train other --rounds 48 --learning-rate 0.3 --threads {threads} --out again")
     assert same_model("again")
     assert "of 8 objects found in 5 photos" in said and run("evaluate again shapes") in said
 

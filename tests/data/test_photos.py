@@ -8,6 +8,7 @@ import pytest
 from exports import WRITERS, Shot, photo_of, put, shots, voc_xml, write_coco, write_voc, write_yolo
 from PIL import Image, ImageFile
 
+from distboost import Source, read_dataset
 from distboost.data.photos import (
     has_boxes,
     list_photos,
@@ -256,6 +257,21 @@ def test_what_classifiers_take_has_no_boxes(write_pictures, write_idx, x, y, mon
     listed, scandir = [], os.scandir
     monkeypatch.setattr("os.scandir", lambda folder: listed.append(str(folder)) or scandir(folder))
     assert not has_boxes(Path("classes")) and listed == ["classes"]
+
+
+def test_boxes_in_folders_that_may_be_classes():
+    for index, shot in enumerate(shots(4)):
+        file = put(Path("slides", f"day {index % 2}", shot.name), shot.pixels)
+        put(file.with_suffix(".xml"), voc_xml(shot))
+    assert any("move the subfolders into slides/images" in note for note in read_dataset(Source("slides")).notes)
+    Path("moved").mkdir()
+    Path("slides").rename("moved/images")
+    assert has_boxes(Path("moved")) and sizes(read_photos(Path("moved"), holdout=0)) == (4, 0, 0)
+
+
+def test_a_no_break_space_makes_no_second_class():
+    shot = Shot("a.png", np.zeros((9, 9), np.uint8), [("red cell", 0, 0, 4, 4), ("red\xa0cell", 4, 4, 8, 8)])
+    assert read_photos(write_voc(Path("set"), {"train": [shot]})).classes == ("red cell",)
 
 
 @pytest.mark.parametrize("write", WRITERS)

@@ -58,8 +58,8 @@ def stated_size(height: object, width: object) -> tuple[float, float]:
 
 
 def class_name(value: object) -> str | None:
-    """Tidy a class's name. An empty one is None."""
-    return None if value is None else tidy(str(value)) or None
+    """Tidy a class's name, with one plain space between its words. An empty one is None."""
+    return None if value is None else " ".join(tidy(str(value)).split()) or None
 
 
 def is_set(flag: object) -> bool:

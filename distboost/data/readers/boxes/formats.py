@@ -3,7 +3,7 @@
 import mmap
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from heapq import nsmallest
 from pathlib import Path
@@ -32,12 +32,16 @@ def names_boxes(data: str) -> bool:
 
 
 def has_boxes(path: Path) -> bool:
-    """Tell whether DATA is photos with boxes. The folders of a classifier's classes are not looked into."""
+    """Tell whether DATA is photos with boxes. Folders that may be a classifier's classes are not looked into."""
+    classless = False
 
     def exported(folder: Path, subfolders: list[str]) -> list[str]:
+        nonlocal classless
         if len(folder.parts) - len(path.parts) >= DEEPEST:
             return []
-        if len(subfolders) == 1 or folder.name.lower() in ANNOTATION_FOLDERS:
+        if folder == path:  # a lone subfolder is no set of classes, unless it is a part that holds them
+            classless = len(subfolders) == 1 and subfolders[0].lower() not in PARTS
+        if classless or len(subfolders) == 1 or folder.name.lower() in ANNOTATION_FOLDERS:
             return subfolders
         return [name for name in subfolders if words(name) and EXPORT_WORDS.issuperset(words(name))]
 
@@ -48,6 +52,14 @@ def has_boxes(path: Path) -> bool:
             if any(kind != CONFIG for kind, _ in _annotation_files(folder, names, SAMPLE)):
                 return True
     return False
+
+
+def unused_boxes_notes(data: str, pictures: Sequence[str]) -> list[str]:
+    """Tell a user whose classes' `pictures` have boxes beside them how to get a detector instead."""
+    if not (pictures and has_boxes(Path(pictures[0]).parent)):
+        return []
+    advice = f"To train a detector on them, move the subfolders into {Path(data, 'images')}."
+    return [f"{data}: its subfolders are read as classes, and the boxes in them are not used. {advice}"]
 
 
 def read_annotations(path: Path, notes: list[str]) -> list[Annotation]:
