@@ -36,11 +36,18 @@ Parts = dict[str, list[Annotation]]
 
 
 def read_photos(
-    path: Path, test: Path | None = None, holdout: float | None = None, seed: int = 0, *, skip_bad: bool = False
+    path: Path,
+    test: Path | None = None,
+    holdout: float | None = None,
+    seed: int = 0,
+    *,
+    skip_bad: bool = False,
+    limit: int | None = None,
 ) -> PhotoSet:
     """Read photos with boxes to train on, with their own parts, those of `test`, or else a holdout by photo.
 
-    A validation part serves as the test part where there is no other, and no holdout is asked for.
+    A validation part serves as the test part where there is no other, and no holdout is asked for. Of the training
+    photos, the first `limit` are kept.
     """
     Source(str(path), holdout=holdout)  # which checks its range
     notes: list[str] = []
@@ -63,10 +70,6 @@ def read_photos(
         parts[VALIDATION], parts[TEST] = [], unseen
 
     photos = _photo_set(parts, notes, skip_bad)
-    if not (learnt := classes_in(photos.train)):
-        raise DistboostError(f"{path}: no training photo has a box to learn from")
-    if unlearnt := [label for index, label in enumerate(photos.classes) if index not in learnt]:
-        notes.append(f"These classes are in no training photo, and cannot be learnt: {listed(unlearnt)}.")
     notes += [
         f"The labels {listed(twins)} look alike, but are separate classes." for twins in alike(photos.classes, looks)
     ]
@@ -76,6 +79,11 @@ def read_photos(
             f"{path} has no test part, so {len(photos.test):,} of its {count:,} photos are held out for testing; "
             "--holdout changes that."
         )
+    photos = replace(photos, train=photos.train[:limit])
+    if not (learnt := classes_in(photos.train)):
+        raise DistboostError(f"{path}: no training photo has a box to learn from")
+    if unlearnt := [label for index, label in enumerate(photos.classes) if index not in learnt]:
+        notes.append(f"These classes are in no training photo, and cannot be learnt: {listed(unlearnt)}.")
     return replace(photos, notes=tuple(notes))
 
 

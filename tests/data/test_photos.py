@@ -269,6 +269,12 @@ def test_boxes_in_folders_that_may_be_classes():
     assert has_boxes(Path("moved")) and sizes(read_photos(Path("moved"), holdout=0)) == (4, 0, 0)
 
 
+def test_classes_that_a_limit_cuts_off_are_named():
+    made = [Shot(f"{label}.png", GREY, [(label, 0, 0, 4, 4)]) for label in "ab"]
+    photos = read_photos(write_voc(Path("set"), {"train": made}), holdout=0, limit=1)
+    assert sizes(photos) == (1, 0, 0) and any("cannot be learnt" in note and "b" in note[-4:] for note in photos.notes)
+
+
 def test_a_no_break_space_makes_no_second_class():
     shot = Shot("a.png", np.zeros((9, 9), np.uint8), [("red cell", 0, 0, 4, 4), ("red\xa0cell", 4, 4, 8, 8)])
     assert read_photos(write_voc(Path("set"), {"train": [shot]})).classes == ("red cell",)

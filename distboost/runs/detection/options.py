@@ -60,8 +60,7 @@ def read_source(source: Source) -> PhotoSet:
     """Read photos with boxes to train on."""
     _check_options(source, READING + TRAINING)
     path, test = Path(source.data).expanduser(), Path(source.test).expanduser() if source.test else None
-    photos = read_photos(path, test, source.holdout, source.seed or 0, skip_bad=source.skip_bad)
-    return replace(photos, train=photos.train[: source.limit])
+    return read_photos(path, test, source.holdout, source.seed or 0, skip_bad=source.skip_bad, limit=source.limit)
 
 
 def read_test_source(source: Source) -> PhotoSet:
