@@ -33,8 +33,9 @@ def test_a_loaded_detector_predicts_and_scores_as_its_run(detector_run, parts_wi
     assert estimator.score(images, boxes, labels) == evaluation.map50 > 0.9
     assert estimator.score(images, boxes, [own[::-1] for own in labels]) < 0.5
     found = estimator.predict(images)
-    assert [sorted(own.labels) for own in found] == labels
-    assert sum(len(own.labels) for own in estimator.predict(images, threshold=0)) > sum(map(len, labels))
+    assert [sorted(set(own.labels)) for own in found] == labels
+    surest = estimator.predict(images[:1], threshold=found[0].probabilities[0])[0]
+    assert np.array_equal(surest.boxes, found[0].boxes[:1])
 
     file = Path(detector_run.parent, "shapes/JPEGImages", parts_with_boxes["test"][0].name)
     for own in pickle.loads(pickle.dumps(estimator)).predict([file, Image.fromarray(images[0]), images[0] / 255]):

@@ -26,9 +26,12 @@ def predict_labels(classifier: Classifier, options: Namespace, progress: Progres
     schema, classes = classifier.model.schema, classifier.model.classes
     predictions = PredictionRows(classifier, options.probabilities, options.threshold)
     reading = {name: value for name in READING if (value := getattr(options, name)) is not None}
-    batches = read_inputs(options.inputs, schema, progress=progress, say=say, **reading)
-    rows = (row for names, x in batches for row in predictions.of_batch(names, x))
-    write_csv(options.out, predictions.header, rows, [*classes, *options.inputs])
+
+    def rows() -> Iterator[tuple[object, ...]]:  # nothing is read until the output is open
+        for names, x in read_inputs(options.inputs, schema, progress=progress, say=say, **reading):
+            yield from predictions.of_batch(names, x)
+
+    write_csv(options.out, predictions.header, rows(), [*classes, *options.inputs])
     if options.threshold and options.threshold[0] is None:
         say(f"The threshold applied to the second class, {classes[1]}. --threshold CLASS=P chooses the class.")
 

@@ -90,11 +90,14 @@ def test_boxes_counts_and_marked_copies(run):
 
 
 def test_a_threshold_for_all_classes_or_for_one(run):
-    usual, every = (rows_of(run(f"predict shapes-run new {option}")) for option in ("", "--threshold 0"))
-    assert len(every) > len(usual) and not rows_of(run("predict shapes-run new --threshold 1"))
-    mixed = rows_of(run("predict shapes-run new --threshold disc=0"))
-    for label, alike in ("bar", usual), ("disc", every):
-        assert [row for row in mixed if row["label"] == label] == [row for row in alike if row["label"] == label]
+    usual = rows_of(run("predict shapes-run new"))
+    middle = round(np.mean([float(row["probability"]) for row in usual if row["label"] == "disc"]), 4)
+    surer = rows_of(run(f"predict shapes-run new --threshold {middle}"))
+    assert surer == [row for row in usual if float(row["probability"]) >= middle] != usual
+    mixed = rows_of(run("predict shapes-run new --threshold disc=1"))
+    assert mixed == [row for row in usual if row["label"] == "bar"]
+    every = rows_of(run("predict shapes-run new --threshold 0"))
+    assert [row for row in every if row in usual] == usual
 
 
 def test_pycocotools_scores_the_results_as_evaluate_does(run, parts_with_boxes):
