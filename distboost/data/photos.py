@@ -1,4 +1,7 @@
-"""From the user's photos, with or without boxes, to `Photo`s. Only `read_pixels` reads past a file's header."""
+"""From the user's photos, with or without boxes, to `Photo`s.
+
+Only `read_pixels` reads past a file's header, but for `skip_bad`, which tries every picture whole beforehand.
+"""
 
 import hashlib
 import os
@@ -33,11 +36,18 @@ Parts = dict[str, list[Annotation]]
 
 
 def read_photos(
-    path: Path, test: Path | None = None, holdout: float | None = None, seed: int = 0, *, skip_bad: bool = False
+    path: Path,
+    test: Path | None = None,
+    holdout: float | None = None,
+    seed: int = 0,
+    *,
+    skip_bad: bool = False,
+    limit: int | None = None,
 ) -> PhotoSet:
     """Read photos with boxes to train on, with their own parts, those of `test`, or else a holdout by photo.
 
-    A validation part serves as the test part where there is no other, and no holdout is asked for.
+    A validation part serves as the test part where there is no other, and no holdout is asked for. Of the training
+    photos, the first `limit` are kept.
     """
     Source(str(path), holdout=holdout)  # which checks its range
     notes: list[str] = []
@@ -60,10 +70,6 @@ def read_photos(
         parts[VALIDATION], parts[TEST] = [], unseen
 
     photos = _photo_set(parts, notes, skip_bad)
-    if not (learnt := classes_in(photos.train)):
-        raise DistboostError(f"{path}: no training photo has a box to learn from")
-    if unlearnt := [label for index, label in enumerate(photos.classes) if index not in learnt]:
-        notes.append(f"These classes are in no training photo, and cannot be learnt: {listed(unlearnt)}.")
     notes += [
         f"The labels {listed(twins)} look alike, but are separate classes." for twins in alike(photos.classes, looks)
     ]
@@ -73,6 +79,11 @@ def read_photos(
             f"{path} has no test part, so {len(photos.test):,} of its {count:,} photos are held out for testing; "
             "--holdout changes that."
         )
+    photos = replace(photos, train=photos.train[:limit])
+    if not (learnt := classes_in(photos.train)):
+        raise DistboostError(f"{path}: no training photo has a box to learn from")
+    if unlearnt := [label for index, label in enumerate(photos.classes) if index not in learnt]:
+        notes.append(f"These classes are in no training photo, and cannot be learnt: {listed(unlearnt)}.")
     return replace(photos, notes=tuple(notes))
 
 
@@ -119,7 +130,7 @@ def list_photos(
             raise DistboostError(f"{path}: holds no pictures")
         for file in files:
             try:
-                photos.append(_bare(str(file), file, picture_size(str(file))))
+                photos.append(_bare(str(file), file, _header(file, skip_bad)[0]))
             except DistboostError as error:
                 faults.append(str(error))
     for note in report_faults(faults, skip_bad and bool(photos)):
@@ -145,7 +156,9 @@ def photos_from_arrays(
     for what, given in ("boxes", boxes), ("labels", labels):
         if given is not None and (not hasattr(given, "__len__") or len(given) != len(photos)):
             raise DistboostError(f"{what}: there must be an entry for each of the {len(photos):,} photos")
-    only_class = classes[0] if classes is not None and len(classes) == 1 else UNNAMED
+    if labels is None and classes is not None and len(classes) > 1:
+        raise DistboostError(f"labels: they are needed, as the model has {len(classes):,} classes")
+    only_class = UNNAMED if classes is None else classes[0]
     repairs, codes = Repairs(), dict[Label, int]()
     for index, (own_boxes, own_labels) in enumerate(zip(boxes, photos if labels is None else labels, strict=True)):
         edges = _box_array(own_boxes, f"boxes[{index}]")
@@ -214,7 +227,7 @@ def _photo_set(parts: Parts, notes: list[str], skip_bad: bool) -> PhotoSet:
             try:
                 if not os.path.isfile(annotation.photo):  # noqa: PTH113
                     raise DistboostError(f"{annotation.source}: its photo {annotation.photo.name!r} is not there")
-                shape, orientation = picture_header(str(annotation.photo))
+                shape, orientation = _header(annotation.photo, skip_bad)
                 boxes = in_pixels(annotation, shape, orientation, repairs)
             except DistboostError as error:
                 faults.append(str(error))
@@ -232,6 +245,13 @@ def _photo_set(parts: Parts, notes: list[str], skip_bad: bool) -> PhotoSet:
     classes: tuple[Label, ...] = tuple(sorted(map(int, used)) if all(map(INTEGER.fullmatch, used)) else sorted(used))
     train, validation, test = (with_classes(part, own, classes) for part in photos.values())
     return PhotoSet(train, validation, test, classes)
+
+
+def _header(file: Path, try_whole: bool) -> tuple[tuple[int, int], int]:
+    """Give a picture's upright size and its EXIF orientation. A file that was cut short fails only if read whole."""
+    if try_whole:
+        whole_picture(str(file))
+    return picture_header(str(file))
 
 
 def _by_name(annotations: list[Annotation]) -> list[tuple[str, Annotation]]:
