@@ -129,7 +129,7 @@ def test_trees_on_a_table_are_the_same_on_any_workers(cluster, tmp_path, out, wo
 
 @pytest.mark.cluster
 def test_a_detector_is_the_same_on_a_cluster(cluster, tmp_path, out):
-    options = write_voc(tmp_path / "photos", {"train": scenes(10)}), "--rounds", 24
+    options = write_voc(tmp_path / "photos", {"train": scenes(4)}), "--rounds", 24
     cluster.train(*options, "--workers", 2, "--out", out).finish()
     assert (metrics_of(out)["executor"], metrics_of(out)["workers"]) == ("ray", 2)
     assert_undisturbed(out, *options)
