@@ -52,3 +52,8 @@ def fit_temperature(
     evidence = 2 * (math.log(len(scores)) - loss) / (shares @ shares)  # the likelihood ratio against saying nothing
     sharpness = max((sharpness + step) * (1 - 1 / max(evidence, 1)), LEAST_SHARPNESS / spread)
     return float(f"{1 / sharpness:.3g}"), round(float(loss), 7)
+
+
+def logistic(logits: np.ndarray) -> np.ndarray:
+    """Turn logits into probabilities."""
+    return 1 / (1 + np.exp(-logits.clip(-700, 700)))

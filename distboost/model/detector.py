@@ -24,8 +24,10 @@ from distboost.types.photos import Detections
 
 VOTE_UNIT = 8192
 """A leaf moves each edge of a box by a whole number of 1 / VOTE_UNIT of the box's width or height."""
-AVERAGED, SUPPRESSED = 0.5, 0.4
-"""The overlaps with an object's best box above which another is averaged in, and above which it is no other object."""
+MOST_SQUARES = 1024
+"""Along one side of the grid by which boxes find their neighbours."""
+LEAST_PIXELS = 0.5
+"""A box must reach so far into the photo."""
 LEAST_SIDE = 0.1
 """Votes leave a box at least this share of its window's."""
 
@@ -62,34 +64,39 @@ class Detector:
     def detect(self, pixels: np.ndarray, threshold: float | None = None) -> Detections:
         """Find the objects in a uint8 photo whose probability reaches the `threshold`, by default the model's own."""
         boxes, labels, evidence = self.find(pixels)
-        probabilities = 1 / (1 + np.exp(-(self.keys.slope * evidence + self.keys.intercept).clip(-50, 50)))
-        kept = probabilities >= (self.keys.threshold if threshold is None else threshold)
+        probabilities = self.keys.probabilities(evidence, labels)
+        kept = np.argsort(-probabilities, kind="stable")
+        kept = kept[probabilities[kept] >= (self.keys.threshold if threshold is None else threshold)]
         return Detections(boxes[kept], labels[kept], probabilities[kept])
 
     def find(self, pixels: np.ndarray) -> Detections:
         """Find all likely objects, each with its uncalibrated evidence in place of a probability."""
         places, scores, votes = self.scan(Pyramid(pixels, self.keys.geometry))
+        (second, best), found = np.sort(scores, 1)[:, -2:].T, [np.zeros((0, 6))]
+        for label, own in enumerate(scores.T[1:]):
+            spare = own - np.where(own == best, second, best) - self.keys.least_lead
+            windows = np.flatnonzero(spare > 0)
+            boxes = self._boxes(places[windows], votes[windows]).clip(0, pixels.shape[1::-1] * 2)
+            if (seen := (boxes[:, 2:] - boxes[:, :2] > LEAST_PIXELS).all(1)).any():
+                objects = _merged(boxes[seen], spare[windows[seen]] / LEAF_UNIT)
+                found.append(np.insert(objects, 5, label, axis=1))
+        objects = np.vstack(found)
+        objects = objects[np.argsort(-objects[:, 4], kind="stable")]
+        return Detections(objects[:, :4], objects[:, 5].astype(np.int32), objects[:, 4])
+
+    def _boxes(self, places: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        """Move the edges of some windows' boxes as their leaves vote."""
         boxes = self.keys.geometry.boxes(places)
         sides = boxes[:, 2:] - boxes[:, :2]
         boxes += votes / VOTE_UNIT * np.tile(sides, 2)
         boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + LEAST_SIDE * sides)
-        boxes = boxes.clip(0, pixels.shape[1::-1] * 2)
-        second, best = np.sort(scores, 1)[:, -2:].T[..., None]
-        leads = (scores - np.where(scores == best, second, best))[:, 1:] - self.keys.least_lead
-        leads[(boxes[:, 2:] <= boxes[:, :2]).any(1)] = 0
-        found = [np.zeros((0, 6))]
-        for label in np.flatnonzero((leads > 0).any(0)):
-            own = leads[:, label] > 0
-            found.append(np.column_stack([objects := _merged(boxes[own], leads[own, label]), [label] * len(objects)]))
-        objects = np.vstack(found)
-        objects = objects[np.argsort(-objects[:, 4], kind="stable")]
-        return Detections(objects[:, :4], objects[:, 5].astype(np.int32), objects[:, 4])
+        return boxes
 
     def scan(self, pyramid: Pyramid) -> Windows:
         """Score every window of a photo, and give those that are not rejected on the way."""
         (planes, forest), classes = self._compiled, len(self.forest.classes)
         matrix, columns = np.zeros((planes * LINES * PITCH + BLOCK, 1), np.int16), forest[1].shape[2]
-        places, scores = [np.zeros((0, 3), np.int32)], [np.zeros((0, columns), np.int32)]
+        places, scores = [np.zeros((0, 3), np.int32)], [np.zeros((0, classes + 4), np.int32)]
         for tile in pyramid.tiles():
             most = tile.windows[0] * tile.windows[1]
             found = np.empty((most, 2), np.int32), np.empty((most, columns), np.int32)
@@ -97,9 +104,9 @@ class Detector:
             start = np.array([0, *self.keys.priors[tile.place[0]]], np.int32)
             count = scan_tile(matrix, tile.windows, forest, start, self.keys.least_lead, found)
             places.append(np.insert(found[0][:count], 0, 0, axis=1) + np.array(tile.place, np.int32))
-            scores.append(found[1][:count].copy())
+            scores.append(found[1][:count, : classes + 4].copy())
         sums = np.vstack(scores)
-        return Windows(np.vstack(places), sums[:, :classes], sums[:, classes : classes + 4])
+        return Windows(np.vstack(places), sums[:, :classes], sums[:, classes:])
 
     @cached_property
     def _compiled(self) -> tuple[int, tuple[np.ndarray, np.ndarray, tuple[int, ...]]]:
@@ -116,16 +123,14 @@ class Detector:
         return count, (trees, leaves, class_width(classes + 4))
 
 
-def _merged(boxes: np.ndarray, leads: np.ndarray) -> np.ndarray:
-    """Merge the boxes of one class, whose windows pass the least lead by `leads`, into rows of box and evidence."""
-    by_left = np.argsort(boxes[:, 0], kind="stable")
-    boxes, weights, merged = boxes[by_left], leads[by_left] / LEAF_UNIT, np.empty((len(boxes), 6))
-    starts = np.searchsorted(np.maximum.accumulate(boxes[:, 2]), boxes[:, 0])
-    order = np.argsort(-weights, kind="stable"), starts, np.searchsorted(boxes[:, 0], boxes[:, 2])
-    objects = merged[: merge_boxes(boxes, weights ** T["power"], order, (T["avg"], T["sup"]), merged)]
-    return np.column_stack(
-        [objects[:, :4], T["own"] * weights[objects[:, 4].astype(int)] + T["sum"] * objects[:, 5] ** T["root"]]
-    )
-
-
-T = dict(power=1, avg=0.55, sup=0.4, own=0, sum=1, root=0.5)
+def _merged(boxes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Merge the boxes of one class into rows of box and evidence, which is the root of their total weight."""
+    side = max(float(np.median(boxes[:, 2:] - boxes[:, :2])) / 2, boxes.max() / MOST_SQUARES)
+    columns, rows = (boxes[:, 2:].max(0) / side).astype(int) + 1
+    across, down = ((boxes[:, :2] + boxes[:, 2:]) / 2 / side).astype(int).T
+    squares = down * columns + across
+    order = np.argsort(squares, kind="stable")
+    grid = side, columns, np.searchsorted(squares[order], np.arange(rows * columns + 1))
+    boxes, weights, merged = boxes[order], weights[order], np.empty((len(boxes), 5))
+    objects = merged[: merge_boxes(boxes, weights, np.argsort(-weights, kind="stable"), grid, merged)]
+    return np.column_stack([objects[:, :4], np.sqrt(objects[:, 4])])

@@ -3,10 +3,12 @@
 import sys
 from typing import Annotated, Literal
 
+import numpy as np
 from msgspec import Meta, Struct
 
 from distboost.features.channels import Channels, Side
 from distboost.features.windows import Geometry
+from distboost.model.calibration import logistic
 from distboost.types.dataset import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, DateOrder, Label
 from distboost.types.filters import Filter
 from distboost.types.settings import LIMITS
@@ -72,7 +74,7 @@ class DetectorKeys(Struct, frozen=True):
         priors: (levels, classes), what each class's score begins with, as its objects come in some sizes only.
         least_lead: a window is rejected once its best class leads the background by less.
         votes: int16 (trees, leaves, 4), by which a leaf moves the left, top, right and bottom of a box.
-        slope, intercept: turn an object's evidence into the logit of its probability.
+        slope, intercepts: turn an object's evidence into the logit of its probability; one intercept for each class.
         threshold: the least probability of an object that is reported by default.
     """
 
@@ -82,12 +84,18 @@ class DetectorKeys(Struct, frozen=True):
     least_lead: Annotated[int, Meta(ge=-(2**30), le=2**30)]
     votes: bytes = b""
     slope: Positive = 1.0
-    intercept: Finite = 0.0
+    intercepts: tuple[Finite, ...] = ()
     threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
 
     def __post_init__(self) -> None:
         if [len(level) for level in self.priors] != [len(self.classes)] * self.geometry.levels:
             raise ValueError("there is not one prior for each level and class")
+        if self.intercepts and len(self.intercepts) != len(self.classes):
+            raise ValueError("there is not one intercept for each class")
+
+    def probabilities(self, evidence: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Give the probability that each of some objects is there."""
+        return logistic(self.slope * evidence + (np.take(self.intercepts, labels) if self.intercepts else 0))
 
 
 class Document(Struct):

@@ -110,7 +110,7 @@ class BaseTrainer(ABC):
 
 
 class Trainer(BaseTrainer):
-    """Trains a classifier. `least_weight` is the least share of the rows' weight that a stump on a table may part off."""
+    """Trains a classifier. A stump on a table parts off no less than the share `least_weight` of the weight."""
 
     dataset: Dataset
 

@@ -19,7 +19,7 @@ from benchmarks.measuring import against, alone, figure, heading, row, seconds
 from distboost import Detector, Source, detector_preset
 from distboost.data.photos import read_pixels, read_test_photos, with_classes
 from distboost.data.readers.pictures import resize
-from distboost.features.windows import Pyramid
+from distboost.features.windows import OCTAVE, Pyramid
 from distboost.model.detector import Windows
 from distboost.runs.detection.metrics import judge_photos
 from distboost.runs.detection.options import read_source
@@ -127,9 +127,11 @@ def _test_photos(folder: Path, detector: Detector) -> tuple[Photo, ...]:
 
 
 def _looking_from(detector: Detector, smallest: float) -> Detector:
-    """Move a detector's range of sizes so that it starts with objects of the area of a square of this side."""
+    """Make a detector look for all sizes, as dlib does, from objects of the area of a square of this side on."""
     cell = smallest / math.sqrt(math.prod(detector.keys.geometry.cells))
-    return Detector(detector.forest, replace(detector.keys, geometry=replace(detector.keys.geometry, cell=cell)))
+    levels = math.ceil(len(OCTAVE) * math.log2(min(PHOTO) / smallest)) + 1
+    geometry = replace(detector.keys.geometry, cell=cell, levels=levels)
+    return Detector(detector.forest, replace(detector.keys, geometry=geometry, priors=((0,),) * levels))
 
 
 def main() -> None:

@@ -100,9 +100,7 @@ class Grower:
 
         self._pool.map(grow_one, range(count), count * len(sample[1]) * (settings.filters or 0) * (settings.depth or 0))
         leaves = np.empty(results["leaves"].shape, np.int16)
-        fit_leaves(
-            self._rows.rows, reached, self._width, rate, (LEAF_L2 / self._classes, 0.0), leaves
-        )
+        fit_leaves(self._rows.rows, reached, self._width, rate, (LEAF_L2 / self._classes, 0.0), leaves)
         chosen, bins = splits[..., 0], splits[..., 1]
         results["plan"], results["features"], results["leaves"] = tuple(self._plan), self._candidates[chosen], leaves
         results["cuts"] = (self._edges[chosen, bins] if self._edges.shape[1] else bins) + 1

@@ -25,8 +25,9 @@ WATCHED_TRAINING_ROWS, WATCHED_ROWS = 2000, 20_000
 SHORTEST, LONGEST, ROWS_A_ROUND = 128, 512, 150
 """A working set lasts a round for each so many of its rows, within these limits, and less at the start of a run."""
 MARGIN_OFFSET, OFFSET_ROUNDS = 3 * LEAF_UNIT, 500
-"""On images, the least margin offset rises to this over so many rounds."""
-T = dict(off=0, first=0.5, half=16)
+"""On images, the least margin offset rises to this over so many rounds. A cascade has none: boxes are often missing."""
+FIRST_RATE, HALVING_ROUNDS = 0.5, 16
+"""A cascade's first learning rate, and the round by which it has fallen to a half."""
 
 
 class TreeLearner:
@@ -90,7 +91,7 @@ class TreeLearner:
     def _grow_from(self, plan: Plan, search: Search) -> Iterator[np.ndarray]:
         """Yield round results for ever, from the first round of a planned working set."""
         settings = self._settings
-        has_offset = isinstance(self._dataset.schema, ImageSchema) and (not self._cascade or T["off"])
+        has_offset = isinstance(self._dataset.schema, ImageSchema) and not self._cascade
         while True:
             rounds = min(
                 max(plan.start // 2, 4 if self._rows > plan.size else 64),
@@ -107,7 +108,7 @@ class TreeLearner:
 
     def _rate(self, number: int) -> float:
         """Give the learning rate of a round. In a cascade it falls to the settings', so that few trees can reject."""
-        falling = T["first"] * T["half"] / (T["half"] + number) if self._cascade else 0.0
+        falling = FIRST_RATE * HALVING_ROUNDS / (HALVING_ROUNDS + number) if self._cascade else 0.0
         return max(self._settings.learning_rate or 0.0, falling)
 
     def _draw(self, plan: Plan, search: Search) -> WorkingSet:

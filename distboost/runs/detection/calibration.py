@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from distboost.model.calibration import logistic
 from distboost.model.document import DetectorKeys
 from distboost.runs.average_precision import match
 from distboost.types.photos import Detections, Photo
 
 PRIOR = 1.0
-"""The precision of a normal prior on the slope and the intercept, for evidence that is scaled to spread by 1."""
+"""The precision of a normal prior on the slope and the intercepts, for evidence that is scaled to spread by 1."""
+LEAST_SLOPE, STEPS = 0.1, 30
+THRESHOLDS = (0.05, 0.95)
 
 
 def calibrated(keys: DetectorKeys, photos: Sequence[Photo], found: Sequence[Detections]) -> DetectorKeys:
@@ -19,24 +22,37 @@ def calibrated(keys: DetectorKeys, photos: Sequence[Photo], found: Sequence[Dete
     The figures are rounded, so that the last bit of `exp` on some machine cannot change a model.
     """
     outcomes = np.concatenate([match(photo, own) for photo, own in zip(photos, found, strict=True)])
-    evidence, right = np.concatenate([own.probabilities for own in found])[outcomes >= 0], outcomes[outcomes >= 0]
-    if not right.any():
+    _, labels, evidence = (np.concatenate(field)[outcomes >= 0] for field in zip(*found, strict=True))
+    if not (right := outcomes[outcomes >= 0]).any():
         return keys
-    slope, intercept = (float(f"{value:.4g}") for value in _logistic(evidence, right))
-    order, objects = np.argsort(-evidence, kind="stable"), sum(np.count_nonzero(~photo.ignored) for photo in photos)
+    slope, intercept = _fit_curve(evidence, right)
+    shifts = _fit_shifts(slope * evidence + intercept, labels, right, len(keys.classes))
+    keys = replace(keys, slope=float(f"{slope:.4g}"), intercepts=tuple((intercept + shifts).round(3).tolist()))
+
+    probabilities = keys.probabilities(evidence, labels)
+    order, objects = np.argsort(-probabilities, kind="stable"), sum(np.sum(~photo.ignored) for photo in photos)
     last = (np.cumsum(right[order]) / (np.arange(1, len(order) + 1) + objects)).argmax()
-    cut = np.append(evidence[order], 0)[last : last + 2].mean()
-    threshold = round(float(1 / (1 + np.exp(-np.clip(slope * cut + intercept, -3, 3)))), 2)
-    return replace(keys, slope=slope, intercept=intercept, threshold=threshold)
+    threshold = np.append(probabilities[order], 0)[last : last + 2].mean()
+    return replace(keys, threshold=round(float(threshold.clip(*THRESHOLDS)), 2))
 
 
-def _logistic(evidence: np.ndarray, right: np.ndarray) -> tuple[float, float]:
-    """Give the slope, which is positive, and the intercept, by Newton's method."""
+def _fit_curve(evidence: np.ndarray, right: np.ndarray) -> tuple[float, float]:
+    """Give the slope, which is positive, and the intercept that suit all classes together, by Newton's method."""
     scale, weights = evidence.std() or evidence.mean(), np.zeros(2)
     x = np.column_stack([(evidence - evidence.mean()) / scale, np.ones(len(evidence))])
-    for _ in range(30):
-        p = 1 / (1 + np.exp(-(x @ weights).clip(-50, 50)))
+    for _ in range(STEPS):
+        p = logistic(x @ weights)
         hessian = (x.T * (p * (1 - p))) @ x + PRIOR * np.eye(2)
         weights += np.linalg.solve(hessian, x.T @ (right - p) - PRIOR * weights)
-    slope = max(weights[0], 0.1) / scale
+    slope = max(weights[0], LEAST_SLOPE) / scale
     return slope, weights[1] - slope * evidence.mean()
+
+
+def _fit_shifts(logits: np.ndarray, labels: np.ndarray, right: np.ndarray, classes: int) -> np.ndarray:
+    """Give what each class adds to the intercept. Newton's steps are kept short, as they may overshoot."""
+    shifts = np.zeros(classes)
+    for _ in range(STEPS):
+        p = logistic(logits + shifts[labels])
+        gradients = np.bincount(labels, right - p, classes) - PRIOR * shifts
+        shifts += (gradients / (np.bincount(labels, p * (1 - p), classes) + PRIOR)).clip(-1, 1)
+    return shifts

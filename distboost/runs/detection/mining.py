@@ -14,20 +14,25 @@ import numpy as np
 from msgspec import structs
 
 from distboost.boosting.protocols import Threads
-from distboost.features.windows import Geometry
 from distboost.model.detector import VOTE_UNIT, Detector
 from distboost.model.document import DetectorKeys
 from distboost.model.forest import Forest
 from distboost.runs.detection.views import Flips, View, view_of
 from distboost.runs.side_models import side_training
-from distboost.types.dataset import Dataset, Label, Split, TrainingData, evenly
+from distboost.types.dataset import Dataset, Split, TrainingData, evenly
 from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.photos import Photo
 from distboost.types.settings import Settings
 
-T = dict(objects=40_000, random=100_000, hard=100_000, views=400, each=24, pilot=96, noise=12, least=-3, flips=None)
-PILOT_PHOTOS, PILOT_OBJECTS, PILOT_BACKGROUND = 100, 8000, 24_000
-WINDOWS_AN_OBJECT = 14
+PILOT: dict[str, Any] = {"rounds": 96, "depth": 4, "filters": 48, "sample": 2000, "learning_rate": 0.4, "batch": 8}
+PILOT_PHOTOS, PILOT_LEAD = 100, -3 * LEAF_UNIT
+WINDOWS, PILOT_WINDOWS = (50_000, 100_000, 100_000), (8000, 24_000, 0)
+"""The most windows of objects, of random background, and of background that fools the pilot."""
+VIEWS, VIEWS_A_PHOTO = 400, 24
+"""Few photos are each seen several times, up to so many views."""
+NOISE = 12 * LEAF_UNIT
+"""What is added at most to a window's rank. The hardest background alone would be mostly objects that lack a box."""
+WINDOWS_AN_OBJECT = 18
 """About so many windows show each object."""
 FLIP_TOLERANCE = 0.2
 """A flip is used if it lowers the objects' mean lead by less than this share of the leads' standard deviation."""
@@ -64,12 +69,12 @@ class Miner:
         fitted = [photo for photo in some if photo not in tried]
         fitted, tried = (some, []) if all(photo.ignored.all() for photo in fitted) else (fitted, tried)
         views = max(len(fitted), min(4 * len(fitted), PILOT_PHOTOS))
-        pilot = self._pilot(self._cut(fitted, views, [Flips()], (PILOT_OBJECTS, PILOT_BACKGROUND, 0)))
-        allowed = self._harmless_flips(pilot.forest, tried) if T["flips"] is None else Flips(*T["flips"])
+        pilot = self._pilot(self._cut(fitted, views, [Flips()], PILOT_WINDOWS))
+        allowed = self._harmless_flips(pilot.forest, tried)
         allowed = allowed._replace(across=allowed.across or mirror)
         flips = [Flips(*some[::-1]) for some in product(*([False, True][: 1 + flip] for flip in allowed[::-1]))]
-        views = max(len(photos), min(T["each"] * len(photos), T["views"]))
-        return self._cut(photos, views, flips, (T["objects"], T["random"], T["hard"]), pilot), allowed
+        views = max(len(photos), min(VIEWS_A_PHOTO * len(photos), VIEWS))
+        return self._cut(photos, views, flips, WINDOWS, pilot), allowed
 
     def training_data(self, split: Split) -> TrainingData:
         """Make what a learner takes of some windows. All are fitted."""
@@ -82,9 +87,8 @@ class Miner:
         return side_training(self.training_data(split), settings, self._pool.threads).assemble()
 
     def _pilot(self, rows: Rows) -> Detector:
-        quick: Any = {"rounds": T["pilot"], "depth": 4, "filters": 48, "sample": 2000, "learning_rate": 0.4, "batch": 8}
-        forest = self.train(rows.split, replace(self._settings, **quick))
-        return Detector(forest, structs.replace(self._keys, least_lead=int(T["least"] * LEAF_UNIT)))
+        forest = self.train(rows.split, replace(self._settings, **PILOT))
+        return Detector(forest, structs.replace(self._keys, least_lead=PILOT_LEAD))
 
     def _harmless_flips(self, forest: Forest, photos: Sequence[Photo]) -> Flips:
         """Find the flips after which the pilot knows the objects of photos that it has not seen about as well."""
@@ -100,8 +104,6 @@ class Miner:
             np.concatenate([[], *self._pool.map(leads, [(photo, Flips(*flips)) for photo in photos])])
             for flips in np.eye(4, 3, -1, bool).tolist()
         )
-        if T.get("say"):
-            print([(own.mean() - plain.mean()) / plain.std() for own in flipped])
         across, down, diagonal = (
             bool(len(plain) and len(own) and own.mean() > plain.mean() - FLIP_TOLERANCE * plain.std())
             for own in flipped
@@ -145,7 +147,7 @@ def _background(view: View, count: int, hard: int, pilot: Detector | None, rando
     if not pilot:
         return places
     found, scores, _ = pilot.scan(view.pyramid)
-    noise = random.randint(T["noise"] * LEAF_UNIT, size=len(found), dtype=np.int64)  # so that neighbours give way
+    noise = random.randint(NOISE, size=len(found), dtype=np.int64)
     found = found[np.argsort(scores[:, 0] - scores[:, 1:].max(1) + noise, kind="stable")]
     return np.vstack([places, found[view.are_background(found)][:hard]])
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.photos import Photo, PhotoSet
 
 LEAST_LEAD = -7 * LEAF_UNIT
+"""A window is rejected once its best class is 2**7 times less likely than the background."""
 LEAST_TO_HOLD_OUT, HELD_SHARE, MOST_HELD = 60, 10, 200
 """From so many photos on, one in HELD_SHARE is held out to calibrate on. Fewer are all fitted, beside a side model."""
 FLIP_NAMES = ("left to right", "upside down", "in the diagonal")
@@ -76,16 +78,14 @@ class DetectorTrainer(BaseTrainer):
             self.data = self._miner.training_data(self._rows.split)
             self.learner = new_learner(self.data, settings, self._pool)
         if any(flips):
-            say(
-                "Adding photos mirrored "
-                + ", ".join(name for name, flip in zip(FLIP_NAMES, flips, strict=True) if flip)
-            )
+            say("Adding photos mirrored " + ", ".join(compress(FLIP_NAMES, flips)))
         self.training = Training(self.learner, settings)
 
     def finish(self) -> Detector:
         """Give the calibrated detector of the rounds so far."""
         side = detector = self._detector(self.training.assemble(), self._rows)
         if not (held := self._held):
+            assert self._rows.split.groups is not None
             held, others = self._fitted[::3], self._rows.take(np.flatnonzero(self._rows.split.groups % 3))
             if others.split.y.any() and not all(photo.ignored.all() for photo in held):
                 settings = replace(self.training.settings, rounds=detector.forest.rounds)

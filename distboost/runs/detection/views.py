@@ -10,7 +10,12 @@ from distboost.features.windows import Geometry, Pyramid, scaled
 from distboost.runs.detection.geometry import window_shaped
 from distboost.types.photos import Photo, areas, intersections, overlaps
 
-T = dict(pos=0.62, neg=0.4, stretch=0.1, gain=0.0)
+SHOWS, MISSES = 0.6, 0.4
+"""A window shows an object if their overlap is above the first, and is background if all are below the second."""
+STRETCH, LIGHT = 0.15, 0.15
+"""The largest change of a view's sides and of its brightness, as shares."""
+KEPT_BYTES = 2**27
+"""Of a view's channels, between scanning them and cutting windows out."""
 NEAR = np.indices((3, 5, 5)).reshape(3, -1).T - (1, 2, 2)
 """The levels, rows and columns about an object's nearest window among which its others lie."""
 
@@ -25,7 +30,7 @@ class Flips(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A photo, perhaps flipped and a little stretched, with its boxes moved to match."""
+    """A photo, perhaps flipped and a little changed, with its boxes moved to match."""
 
     pyramid: Pyramid
     geometry: Geometry
@@ -46,7 +51,7 @@ class View:
             rivals = np.flatnonzero(intersections(box[None], shaped)[0])
             shared = overlaps(self.geometry.boxes(near), shaped[rivals])
             own = shared[:, rivals == k][:, 0]
-            places.append(near[(own > T["pos"]) & (own == shared.max(1))])
+            places.append(near[(own > SHOWS) & (own == shared.max(1))])
             owners.append(np.full(len(places[-1]), k))
         return np.vstack(places), np.concatenate(owners)
 
@@ -58,7 +63,7 @@ class View:
         for first in range(0, len(places), step):
             some = windows[first : first + step]
             outside = (intersections(some, ignored) < areas(some)[:, None] / 2).all(1)
-            far[first : first + step] = (overlaps(some, shaped) < T["neg"]).all(1) & outside
+            far[first : first + step] = (overlaps(some, shaped) < MISSES).all(1) & outside
         return far
 
     def random_places(self, count: int, random: np.random.RandomState) -> np.ndarray:
@@ -71,7 +76,7 @@ class View:
 
 
 def view_of(photo: Photo, geometry: Geometry, flips: Flips, random: np.random.RandomState | None = None) -> View:
-    """Read a photo and flip it. With `random`, it is also stretched, so that its objects fall otherwise on the cells."""
+    """Read a photo and flip it. With `random`, it is also stretched, and made lighter or darker."""
     pixels, boxes = np.atleast_3d(read_pixels(photo)), photo.boxes.copy()
     if flips.across:
         pixels, boxes[:, ::2] = pixels[:, ::-1], pixels.shape[1] - boxes[:, 2::-2]
@@ -80,14 +85,9 @@ def view_of(photo: Photo, geometry: Geometry, flips: Flips, random: np.random.Ra
     if flips.diagonal:
         pixels, boxes = pixels.swapaxes(0, 1), boxes[:, [1, 0, 3, 2]]
     if random:
-        stretch = 1 + random.uniform(-T["stretch"], T["stretch"], 2)
+        stretch, light = 1 + random.uniform(-STRETCH, STRETCH, 2), 1 + random.uniform(-LIGHT, LIGHT)
         height, width = np.ceil(pixels.shape[:2] * stretch).astype(int).tolist()
-        pixels, boxes = (
-            scaled(pixels, (height, width), (0, 0), (1 / stretch).tolist()),
-            boxes * np.tile(stretch[::-1], 2),
-        )
-        if T["gain"]:
-            pixels = (
-                (np.arange(256) * (1 + random.uniform(-T["gain"], T["gain"]))).clip(0, 255).astype(np.uint8)[pixels]
-            )
-    return View(Pyramid(pixels, geometry, spare=2**27), geometry, photo, boxes)
+        pixels = scaled(pixels, (height, width), (0, 0), (1 / stretch).tolist())
+        pixels = (np.arange(256) * light).clip(0, 255).astype(np.uint8).take(pixels)
+        boxes *= np.tile(stretch[::-1], 2)
+    return View(Pyramid(pixels, geometry, spare=KEPT_BYTES), geometry, photo, boxes)

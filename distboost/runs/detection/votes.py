@@ -5,7 +5,8 @@ import numpy as np
 from distboost.model.forest import Forest
 from distboost.runs.detection.mining import Rows
 
-T = dict(rate=0.1, l2=30)
+RATE, L2 = 0.1, 30
+"""A leaf votes for this share of its rows' mean residual, as if it also held so many rows that lack nothing."""
 TREES_AT_A_TIME = 512
 
 
@@ -17,7 +18,7 @@ def fit_votes(forest: Forest, rows: Rows) -> bytes:
     for first in range(0, forest.rounds if len(objects.split) else 0, TREES_AT_A_TIME):
         for t, reached in enumerate(forest.reached(objects.split.x, slice(first, first + TREES_AT_A_TIME)), first):
             leaves = reached.astype(np.intp)
-            shares = max(T["rate"], 1 / (t + 1)) / (np.bincount(leaves, minlength=size) + T["l2"])
+            shares = max(RATE, 1 / (t + 1)) / (np.bincount(leaves, minlength=size) + L2)
             for edge, own in enumerate(residuals):
                 step = np.rint(np.bincount(leaves, own, size) * shares).clip(-(2**14), 2**14)
                 votes[t, :, edge] = step
