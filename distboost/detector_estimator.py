@@ -68,7 +68,7 @@ class HaarBoostDetector(BaseEstimator):
         if not (threshold is None or (isinstance(threshold, Real) and 0 <= threshold <= 1)):
             raise DistboostError(f"threshold must be a probability from 0 to 1, not {threshold!r}")
         find = partial(self._fitted().detect, threshold=threshold)
-        found = find_all(find, photos_from_arrays(images)[0], self._threads())
+        found = find_all(find, photos_from_arrays(images)[0], self.detector_.keys.geometry.white, self._threads())
         return [own._replace(labels=self.classes_[own.labels]) for own in found]
 
     def score(self, images: Any, boxes: Any, labels: Any = None) -> float:

@@ -56,7 +56,8 @@ def predict_objects(detector: Detector, options: Namespace, progress: Progress, 
         return found.reaching(thresholds[found.labels])
 
     def results() -> Results:
-        for photo, found in zip(photos, find_all(find, photos, usable_cores(), progress), strict=True):
+        each = find_all(find, photos, detector.keys.geometry.white, usable_cores(), progress)
+        for photo, found in zip(photos, each, strict=True):
             np.add.at(totals, found.labels, 1)
             if drawings:
                 drawings.save(photo, found)

@@ -24,7 +24,7 @@ from distboost.data.readers.boxes.layout import TEST, TRAIN, VALIDATION, picture
 from distboost.data.readers.decoding import picture_header, picture_size
 from distboost.data.readers.folders import natural, picture_files
 from distboost.data.readers.parts import reading, report_faults
-from distboost.data.readers.pictures import whole_array, whole_picture
+from distboost.data.readers.pictures import as_array, whole_array, whole_picture, whole_white
 from distboost.data.rows import HOLDOUT
 from distboost.types.dataset import Label, hold_out
 from distboost.types.errors import DistboostError
@@ -100,11 +100,19 @@ def read_test_photos(path: Path, *, skip_bad: bool = False) -> PhotoSet:
     return replace(photos, notes=tuple(notes))
 
 
-def read_pixels(photo: Photo) -> np.ndarray:
-    """Give a photo's upright pixels: uint8 (h, w), or (h, w, 3) if some are not grey."""
+def read_white(photo: Photo) -> float:
+    """Find the value that would become 255, if this photo were the only one."""
+    return whole_white(photo.pixels if isinstance(photo.pixels, np.ndarray) else str(photo.pixels), photo.name)
+
+
+def read_pixels(photo: Photo, white: float = 0) -> np.ndarray:
+    """Give a photo's upright pixels: uint8 (h, w), or (h, w, 3) if some are not grey.
+
+    In a photo of over 8 bits `white` becomes 255, unless the photo needs more bits than that.
+    """
     if isinstance(photo.pixels, np.ndarray):
-        return photo.pixels
-    pixels = whole_picture(str(photo.pixels))
+        return photo.pixels if photo.pixels.dtype == np.uint8 else whole_array(photo.pixels, photo.name, white)
+    pixels = whole_picture(str(photo.pixels), white)
     if pixels.shape[:2] != photo.shape:
         raise DistboostError(f"{photo.pixels}: its size is not the one that its header gave; save it again")
     return pixels
@@ -283,7 +291,8 @@ def _from_memory(image: Any, name: str) -> Photo:
         return _bare(os.fspath(image), Path(image), picture_size(os.fspath(image)))
     with reading(name, "a photo"):
         pixels = whole_array(image, name)
-    return _bare(name, pixels, (pixels.shape[0], pixels.shape[1]))
+    is_deep = (given := as_array(image)).dtype != np.uint8  # then its scale depends on the other photos
+    return _bare(name, given if is_deep else pixels, (pixels.shape[0], pixels.shape[1]))
 
 
 def _box_array(boxes: Any, name: str) -> np.ndarray:

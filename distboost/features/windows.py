@@ -37,6 +37,7 @@ class Geometry(Struct, frozen=True):
         cells: the rows and columns of cells that an object fills.
         cell: the side of a cell of the first level, in a photo's pixels.
         steps: make the channels from a level's pixels, which are in `colour` or grey.
+        white: the value that becomes 255 in photos of over 8 bits.
     """
 
     cells: tuple[Cells, Cells]
@@ -44,6 +45,7 @@ class Geometry(Struct, frozen=True):
     levels: Annotated[int, Meta(ge=1, le=64)]
     colour: bool
     steps: Annotated[tuple[Step, ...], Meta(min_length=1, max_length=64)]
+    white: Annotated[float, Meta(ge=255, le=2**32)] = 255.0
 
     @property
     def window(self) -> tuple[int, int]:

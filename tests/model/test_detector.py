@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from PIL import Image
 
 import distboost
 from distboost.data.photos import photos_from_arrays
@@ -79,3 +80,17 @@ def test_scaling_agrees_with_bilinear_interpolation():
     lines = np.apply_along_axis(lambda column: np.interp(down, np.arange(20), column), 0, pixels.astype(float))
     expected = np.apply_along_axis(lambda line: np.interp(across, np.arange(30), line), 1, lines)
     assert np.abs(scaled(pixels, (18, 45), (-2, 3.2), (1.3, 0.7)) - expected).max() < 2.5
+
+
+def test_a_dim_photo_of_many_bits_stays_dim(tmp_path):
+    images, boxes, labels = scenes(0, 3)
+    deep = [pixels[..., 0].astype(np.uint16) * factor for pixels, factor in zip(images, (16, 4, 1), strict=True)]
+    shallow = [np.rint(pixels * (255 / 4095)).astype(np.uint8) for pixels in deep]
+    files = [tmp_path / f"{k}.png" for k in range(3)]
+    for file, pixels in zip(files, deep, strict=True):
+        Image.fromarray(pixels).save(file)
+    found = []
+    for photos in shallow, deep, files:
+        fitted = distboost.HaarBoostDetector(n_estimators=8, random_state=0).fit(photos, boxes, labels)
+        found.append([own.boxes.tolist() for own in fitted.predict(photos[1:], threshold=0)])
+    assert found[0] == found[1] == found[2] and found[0][0]

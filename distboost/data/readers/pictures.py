@@ -120,23 +120,33 @@ def read_picture(file: str, schema: ImageSchema) -> np.ndarray:
     return _as_schema(_finished(_decode(file, schema), schema, file), schema)
 
 
-def whole_picture(file: str) -> np.ndarray:
+def whole_picture(file: str, least_white: float = 0) -> np.ndarray:
     """Read a picture at its own size, as `whole_array` gives it."""
     picture = decode(file, colour=True)
     if picture.pixels.dtype == np.uint8:
         return picture.pixels
-    white = fit_white([_levels_and_alpha(picture)[0][None]], file, [file])
+    white = _white(_levels_and_alpha(picture)[0], file, least_white)
     return whole_array(_eight_bit(picture, ImageSchema(picture.size, white, colour=True), file), file)
 
 
-def whole_array(image: object, name: str) -> np.ndarray:
-    """Bring an array or a Pillow image from its own scale to uint8 (h, w), or (h, w, 3) if some pixels are not grey."""
+def whole_white(image: np.ndarray | str, name: str) -> float:
+    """Find the white of one array, or of one picture file, from its own pixels."""
+    return _white(_levels_and_alpha(decode(image, colour=True))[0] if isinstance(image, str) else image, name, 0)
+
+
+def _white(levels: np.ndarray, name: str, least: float) -> float:
+    """Give the white of some levels. One of over 8 bits is at `least` that of other photos, so that dim stays dim."""
+    own = 255.0 if levels.dtype == np.uint8 else fit_white([levels[None]], name, [name])
+    return own if levels.dtype == np.uint8 or own == 1 else max(own, least)
+
+
+def whole_array(image: object, name: str, least_white: float = 0) -> np.ndarray:
+    """Bring an array or a Pillow image to uint8 (h, w), or (h, w, 3) if some pixels are not grey."""
     pixels = as_array(image)
     if pixels.ndim not in (2, 3) or not pixels.size or (pixels.ndim == 3 and min(pixels.shape[::2]) > 4):
         raise DistboostError(f"{name}: an array of shape {pixels.shape} is not a photo: (height, width[, channels])")
     if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (3,)):
-        white = 255 if pixels.dtype == np.uint8 else fit_white([pixels[None]], name, [name])
-        pixels = scaled(pixels[None], white, colour=pixels.ndim == 3)[0]
+        pixels = scaled(pixels[None], _white(pixels, name, least_white), colour=pixels.ndim == 3)[0]
     return np.ascontiguousarray(pixels if pixels.ndim == 2 or has_colour(pixels) else pixels[..., 0])
 
 

@@ -24,7 +24,7 @@ LEAST_PRIOR = -12
 """In bits."""
 
 
-def choose_geometry(photos: Sequence[Photo], colour: bool) -> Geometry:
+def choose_geometry(photos: Sequence[Photo], colour: bool, white: float) -> Geometry:
     """Take the shape of the median box, and levels for all but the very smallest."""
     boxes, labels = _objects(photos)
     tallness = np.median((boxes[:, 3] - boxes[:, 1]) / (boxes[:, 2] - boxes[:, 0]))
@@ -35,7 +35,7 @@ def choose_geometry(photos: Sequence[Photo], colour: bool) -> Geometry:
     cell = max(round(least, 2), SMALLEST_CELL)
     widest = Geometry(cells, cell, 16 * len(OCTAVE), colour, _steps(colour))
     levels = max(int(np.sum(widest.cell_sides() <= LARGER * sides.max())), 1)
-    return Geometry(cells, cell, levels, colour, widest.steps)
+    return Geometry(cells, cell, levels, colour, widest.steps, white)
 
 
 def size_priors(photos: Sequence[Photo], geometry: Geometry, classes: int) -> tuple[tuple[int, ...], ...]:

@@ -32,7 +32,11 @@ class Findings(NamedTuple):
 
 
 def find_all(
-    find: Callable[[np.ndarray], Detections], photos: Sequence[Photo], threads: int, progress: Progress | None = None
+    find: Callable[[np.ndarray], Detections],
+    photos: Sequence[Photo],
+    white: float,
+    threads: int,
+    progress: Progress | None = None,
 ) -> Iterator[Detections]:
     """Read each photo and `find` its objects, in order. Only a few are begun ahead of the one that is wanted."""
     largest = max((math.prod(photo.shape) for photo in photos), default=1)
@@ -41,7 +45,7 @@ def find_all(
         begun: deque[Future[Detections]] = deque()
         for done in range(len(photos)):
             for photo in photos[done + len(begun) : done + 2 * threads]:
-                begun.append(pool.submit(lambda own: find(read_pixels(own)), photo))
+                begun.append(pool.submit(lambda own: find(read_pixels(own, white)), photo))
             found = begun.popleft().result()
             if progress:
                 progress(done + 1, len(photos))
@@ -52,7 +56,9 @@ def judge_photos(
     detector: Detector, photos: Sequence[Photo], threads: int, progress: Progress | None = None
 ) -> Findings:
     """Run a detector over photos that have its classes, and compare what it finds with their boxes."""
-    found = list(find_all(partial(detector.detect, threshold=0), photos, threads, progress))
+    found = list(
+        find_all(partial(detector.detect, threshold=0), photos, detector.keys.geometry.white, threads, progress)
+    )
     return Findings(photos, found, judge_detections(photos, found, detector.classes, detector.keys.threshold))
 
 

@@ -120,8 +120,8 @@ class Miner:
     ) -> Rows:
         """Cut about the `wanted` numbers of objects' windows, random ones and hard ones out of so many `views`."""
         labels = np.concatenate([photo.labels[~photo.ignored] for photo in photos])
-        windows = np.bincount(labels, minlength=len(self._classes)) * (WINDOWS_AN_OBJECT * views / len(photos))
-        shares = _fair_share(windows, wanted[0]) / windows.clip(1)
+        counts = np.bincount(labels, minlength=len(self._classes)) * (WINDOWS_AN_OBJECT * views / len(photos))
+        shares = _fair_share(counts, wanted[0]) / counts.clip(1)
 
         def cut(number: int) -> tuple[np.ndarray, ...]:
             (turn, k), random = divmod(number, len(photos)), np.random.RandomState([self._settings.seed, number])
@@ -136,7 +136,13 @@ class Miner:
             offsets[: len(places)] = (view.boxes[owners] - boxes) / np.tile(boxes[:, 2:] - boxes[:, :2], 2) * VOTE_UNIT
             return view.pyramid.cut(np.vstack([places, background])), y, np.full(len(y), k, np.int32), offsets
 
-        x, y, groups, offsets = map(np.concatenate, zip(*self._pool.map(cut, range(views)), strict=True))
+        x, others = np.empty((0, *self.geometry.as_images()[0].shape), np.uint8), []
+        for first in range(0, views, 4 * self._pool.threads):
+            for windows, *rest in self._pool.map(cut, range(views)[first : first + 4 * self._pool.threads]):
+                x.resize((len(x) + len(windows), *x.shape[1:]), refcheck=False)  # in place, as a copy would be large
+                x[len(x) - len(windows) :] = windows
+                others.append(rest)
+        y, groups, offsets = map(np.concatenate, zip(*others, strict=True))
         return Rows(Split(x, y, groups=groups), offsets)
 
 

@@ -11,9 +11,8 @@ import numpy as np
 from msgspec import structs
 
 from distboost.boosting.learners import new_learner
-from distboost.data.images import has_colour
 from distboost.data.options import Source
-from distboost.data.photos import photos_fingerprint, read_pixels
+from distboost.data.photos import photos_fingerprint, read_pixels, read_white
 from distboost.model.detector import Detector
 from distboost.model.document import DetectorKeys
 from distboost.runs.checkpoint import Checkpoint
@@ -34,6 +33,8 @@ LEAST_LEAD = -7 * LEAF_UNIT
 """A window is rejected once its best class is 2**7 times less likely than the background."""
 LEAST_TO_HOLD_OUT, HELD_SHARE, MOST_HELD = 60, 10, 200
 """From so many photos on, one in HELD_SHARE is held out to calibrate on. Fewer are all fitted, beside a side model."""
+SURVEYED = 50
+"""The photos that tell whether there is colour, and how many bits."""
 FLIP_NAMES = ("left to right", "upside down", "in the diagonal")
 
 
@@ -64,9 +65,10 @@ class DetectorTrainer(BaseTrainer):
         for line in (*photos.notes, f"{self.name}: {parts}; {len(photos.classes)} classes"):
             say(line)
         self._fitted, self._held = _parted(photos)
-        some = (read_pixels(self._fitted[k]) for k in np.r_[evenly(len(self._fitted), 50)])
-        colour = not (self.source and self.source.grey) and any(x.ndim == 3 and has_colour(x) for x in some)
-        geometry, settings = choose_geometry(self._fitted, colour), replace(self.settings, mirror=False)
+        some = [self._fitted[k] for k in np.r_[evenly(len(self._fitted), SURVEYED)]]
+        colour = not (self.source and self.source.grey) and any(read_pixels(photo).ndim == 3 for photo in some)
+        white = max(255.0, *map(read_white, some))
+        geometry, settings = choose_geometry(self._fitted, colour, white), replace(self.settings, mirror=False)
         (height, width), sides = geometry.cells, geometry.cell_sides()[[0, -1]]
         sizes = " to ".join(f"{height * side:.0f}x{width * side:.0f}" for side in sides)
         say(f"Looking for objects of about {sizes} pixels")
@@ -92,7 +94,8 @@ class DetectorTrainer(BaseTrainer):
                 side = self._detector(self._miner.train(others.split, settings), others)
             else:
                 held = self._fitted
-        return Detector(detector.forest, calibrated(detector.keys, held, list(find_all(side.find, held, self.threads))))
+        found = list(find_all(side.find, held, side.keys.geometry.white, self.threads))
+        return Detector(detector.forest, calibrated(detector.keys, held, found))
 
     def _detector(self, forest: Any, rows: Rows) -> Detector:
         return Detector(forest, structs.replace(self._keys, votes=fit_votes(forest, rows)))

@@ -77,7 +77,7 @@ class View:
 
 def view_of(photo: Photo, geometry: Geometry, flips: Flips, random: np.random.RandomState | None = None) -> View:
     """Read a photo and flip it. With `random`, it is also stretched, and made lighter or darker."""
-    pixels, boxes = np.atleast_3d(read_pixels(photo)), photo.boxes.copy()
+    pixels, boxes = np.atleast_3d(read_pixels(photo, geometry.white)), photo.boxes.copy()
     if flips.across:
         pixels, boxes[:, ::2] = pixels[:, ::-1], pixels.shape[1] - boxes[:, 2::-2]
     if flips.down:

@@ -17,6 +17,6 @@ def test_large_photos_get_fewer_threads_and_few_are_read_ahead(monkeypatch):
         together.wait(30)
         return int(pixels[0, 0])
 
-    for place, found in enumerate(metrics.find_all(find, photos, 16)):
+    for place, found in enumerate(metrics.find_all(find, photos, 255, 16)):
         assert found == place and max(begun) < place + 4
     assert len(threads) == 2 and len(begun) == 40
