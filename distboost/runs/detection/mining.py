@@ -28,7 +28,7 @@ PILOT: dict[str, Any] = {"rounds": 96, "depth": 4, "filters": 48, "sample": 2000
 PILOT_PHOTOS, PILOT_LEAD = 100, -3 * LEAF_UNIT
 WINDOWS, PILOT_WINDOWS = (50_000, 100_000, 100_000), (8000, 24_000, 0)
 """The most windows of objects, of random background, and of background that fools the pilot."""
-VIEWS, VIEWS_A_PHOTO = 400, 24
+VIEWS, VIEWS_A_PHOTO = 1000, 24
 """Few photos are each seen several times, up to so many views."""
 NOISE = 12 * LEAF_UNIT
 """What is added at most to a window's rank. The hardest background alone would be mostly objects that lack a box."""

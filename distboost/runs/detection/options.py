@@ -12,10 +12,11 @@ from distboost.types.errors import DistboostError
 from distboost.types.photos import PhotoSet
 from distboost.types.settings import Settings, flag, preset
 
-ROUNDS = {"fast": 1536, "best": 6144}
+PRESETS = {"fast": {"rounds": 2560, "sample": 8000}, "best": {"rounds": 8192}}
+"""Where a detector's presets differ from a classifier's."""
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "fast": {"depth": 4, "filters": 48, "learning_rate": 0.04, "batch": 8, "cell_size": (1, 6)},
-    "best": {"depth": 5, "filters": 48, "learning_rate": 0.02, "batch": 8, "cell_size": (1, 6)},
+    "fast": {"depth": 4, "filters": 48, "learning_rate": 0.02, "batch": 8, "cell_size": (1, 6)},
+    "best": {"depth": 5, "filters": 48, "learning_rate": 0.01, "batch": 8, "cell_size": (1, 6)},
 }
 """What a detector takes where a setting is None, by preset."""
 REFUSED = {
@@ -39,9 +40,8 @@ def detector_preset(name: str = "fast", **options: Any) -> Settings:
     """Give a preset's settings for a detector, with those of `options` that are not None in place of its own."""
     if name == "classic" or options.get("depth") == 0:
         raise DistboostError("a detector is made of trees, not stumps: use --preset fast or best, and no --depth 0")
-    if options.get("rounds") is None:
-        options["rounds"] = ROUNDS.get(name)
-    return preset(name, **options)
+    given = {key: value for key, value in options.items() if value is not None}
+    return preset(name, **PRESETS.get(name, {}) | given)
 
 
 def adapt(settings: Settings, device: str, source: str) -> Settings:
