@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from msgspec import structs
 
 from distboost.boosting.learners import new_learner
-from distboost.data.images import has_colour
 from distboost.data.options import Source
-from distboost.data.photos import photos_fingerprint, read_pixels
+from distboost.data.photos import photos_fingerprint, read_pixels, read_white
 from distboost.model.detector import Detector
 from distboost.model.document import DetectorKeys
 from distboost.runs.checkpoint import Checkpoint
@@ -30,8 +30,11 @@ from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.photos import Photo, PhotoSet
 
 LEAST_LEAD = -7 * LEAF_UNIT
+"""A window is rejected once its best class is 2**7 times less likely than the background."""
 LEAST_TO_HOLD_OUT, HELD_SHARE, MOST_HELD = 60, 10, 200
 """From so many photos on, one in HELD_SHARE is held out to calibrate on. Fewer are all fitted, beside a side model."""
+SURVEYED = 50
+"""The photos that tell whether there is colour, and how many bits."""
 FLIP_NAMES = ("left to right", "upside down", "in the diagonal")
 
 
@@ -62,9 +65,10 @@ class DetectorTrainer(BaseTrainer):
         for line in (*photos.notes, f"{self.name}: {parts}; {len(photos.classes)} classes"):
             say(line)
         self._fitted, self._held = _parted(photos)
-        some = (read_pixels(self._fitted[k]) for k in np.r_[evenly(len(self._fitted), 50)])
-        colour = not (self.source and self.source.grey) and any(x.ndim == 3 and has_colour(x) for x in some)
-        geometry, settings = choose_geometry(self._fitted, colour), replace(self.settings, mirror=False)
+        some = [self._fitted[k] for k in np.r_[evenly(len(self._fitted), SURVEYED)]]
+        colour = not (self.source and self.source.grey) and any(read_pixels(photo).ndim == 3 for photo in some)
+        white = max(255.0, *map(read_white, some))
+        geometry, settings = choose_geometry(self._fitted, colour, white), replace(self.settings, mirror=False)
         (height, width), sides = geometry.cells, geometry.cell_sides()[[0, -1]]
         sizes = " to ".join(f"{height * side:.0f}x{width * side:.0f}" for side in sides)
         say(f"Looking for objects of about {sizes} pixels")
@@ -76,23 +80,22 @@ class DetectorTrainer(BaseTrainer):
             self.data = self._miner.training_data(self._rows.split)
             self.learner = new_learner(self.data, settings, self._pool)
         if any(flips):
-            say(
-                "Adding photos mirrored "
-                + ", ".join(name for name, flip in zip(FLIP_NAMES, flips, strict=True) if flip)
-            )
+            say("Adding photos mirrored " + ", ".join(compress(FLIP_NAMES, flips)))
         self.training = Training(self.learner, settings)
 
     def finish(self) -> Detector:
         """Give the calibrated detector of the rounds so far."""
         side = detector = self._detector(self.training.assemble(), self._rows)
         if not (held := self._held):
+            assert self._rows.split.groups is not None
             held, others = self._fitted[::3], self._rows.take(np.flatnonzero(self._rows.split.groups % 3))
             if others.split.y.any() and not all(photo.ignored.all() for photo in held):
                 settings = replace(self.training.settings, rounds=detector.forest.rounds)
                 side = self._detector(self._miner.train(others.split, settings), others)
             else:
                 held = self._fitted
-        return Detector(detector.forest, calibrated(detector.keys, held, list(find_all(side.find, held, self.threads))))
+        found = list(find_all(side.find, held, side.keys.geometry.white, self.threads))
+        return Detector(detector.forest, calibrated(detector.keys, held, found))
 
     def _detector(self, forest: Any, rows: Rows) -> Detector:
         return Detector(forest, structs.replace(self._keys, votes=fit_votes(forest, rows)))
