@@ -1,12 +1,13 @@
 """A shard of the training rows: it keeps their scores, and sends those of high priority for each working set."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from distboost.boosting.protocols import Boosters, Threads, partition
+from distboost.boosting.protocols import Boosters, Threads
 from distboost.boosting.trees.sampling import WEIGHT_UNIT, Drawn, DrawRequest, Plan
 from distboost.boosting.trees.scores import Trees, WatchedRows
 from distboost.features.protocol import Features
@@ -21,6 +22,8 @@ SEGMENT = 2**16
 """Rows whose scores are allocated together, when the first of them is scored."""
 TASK_BYTES = 2**23
 """The most that a thread reads and scores at a time."""
+TASK_STEP = 16
+"""Tasks are multiples of so many blocks, so that few of a store's chunks are read by two."""
 WARP_LIMITS = (0.08, 0.08, 0.03, 0.1)
 """An added image's largest shift, stretch and bend, as shares of its side, and its largest turn in radians."""
 
@@ -74,17 +77,26 @@ class Shard:
 
     def search(self, request: DrawRequest) -> list[Drawn]:
         job, blocks = self._job, np.arange(request.first // BLOCK, padded(request.stop) // BLOCK)
-        per_copy, row_bytes = padded(len(job.y)) // BLOCK, math.prod(job.x.shape[1:]) + 8 * job.classes
+        per_copy = padded(len(job.y)) // BLOCK
         scored = [
-            blocks[request.plan.scored_blocks(blocks + c * per_copy, job.copies * per_copy)] for c in range(job.copies)
+            blocks[request.plan.scored_blocks(blocks + copy * per_copy, job.copies * per_copy)]
+            for copy in range(job.copies)
         ]
-        total, tasks = sum(map(len, scored)), []
-        most = max(min(TASK_BYTES // row_bytes // BLOCK, total // (4 * self._pool.threads - 3)), 1)
+        work = sum(map(len, scored)) * BLOCK * 300
+        return self._pool.map(lambda task: self._draw(request.plan, *task), list(self._tasks(scored)), work)
+
+    def _tasks(self, scored: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
+        """Cut each copy's `scored` blocks into tasks within one segment. They shrink, so that threads end together."""
+        row_bytes = math.prod(self._job.x.shape[1:]) + 8 * self._job.classes
+        most, left = max(TASK_BYTES // row_bytes // BLOCK, 1), sum(map(len, scored))
         for copy, own in enumerate(scored):
-            for part in np.split(own, np.flatnonzero(np.diff(own * BLOCK // SEGMENT)) + 1) if len(own) else ():
-                self._allocate(copy, int(part[0]) * BLOCK // SEGMENT)
-                tasks += [(copy, part[piece]) for piece in partition(len(part), [1] * math.ceil(len(part) / most))]
-        return self._pool.map(lambda task: self._draw(request.plan, *task), tasks, total * BLOCK * 300)
+            for blocks in np.split(own, np.flatnonzero(np.diff(own * BLOCK // SEGMENT)) + 1):
+                while len(blocks):
+                    size = min(max(left // (2 * self._pool.threads - 1), TASK_STEP), most)
+                    task, blocks = np.split(blocks, [size // TASK_STEP * TASK_STEP or size])
+                    left -= len(task)
+                    self._allocate(copy, int(task[0]) * BLOCK // SEGMENT)
+                    yield copy, task
 
     def _allocate(self, copy: int, segment: int) -> None:
         if (copy, segment) not in self._segments:
