@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import ray
 from benchmarks.measuring import figure, heading, row
-from benchmarks.scaling import ROWS, Stopwatch, recorded_run, run_parts, warped_mnist
+from benchmarks.scaling import REPEATS, ROWS, Stopwatch, recorded_run, run_parts, warped_mnist
 
 from distboost import Placement, Settings, load_mnist, preset
 from distboost.boosting.protocols import Worker
@@ -35,7 +35,7 @@ from distboost.types.settings import usable_cores
 
 NODES = (1, 4, 16, 64)
 WARM_ROUNDS, TIMED_ROUNDS = 100, 40
-WORKER_ROUNDS = 3000
+WORKER_ROUNDS = 2000
 PROJECTED_ROWS, TIMED_ROWS = 100_000_000, 2_000_000
 """The rows of the projection for trees, and those of them whose scoring is timed."""
 NETWORK = 10e9 / 8
@@ -72,17 +72,18 @@ def workers(folder: Path) -> None:
         actors = [handle._actor for handle in executor._workers.actors]
         return ray.get([actor.__ray_call__.remote(lambda _: bytes_read()) for actor in actors])
 
-    heading("Workers", "Loop, s", "Of that, the shards", "Speed-up", "Read by each, GB")
-    first, histories = None, set()
-    for count in 1, 2:
-        watch, placement = Stopwatch(), Placement(count, 1, "auto")
-        trainer = Trainer(warped_mnist(folder), preset("fast", rounds=WORKER_ROUNDS), placement)
-        run = watch.run(trainer, reads)
-        seconds, first = run["seconds"], first or run["seconds"]
-        shards, read = sum(spent for _, spent, _ in watch.searches), [figure(size / 1e9) for size in run["after"]]
-        row(count, figure(seconds), figure(shards), f"{first / seconds:.2f}×", " and ".join(read))
+    heading("Workers", "Loop, s", "Each run", "Speed-up", "Read by each, GB")
+    runs: dict[int, list[dict[str, Any]]] = {1: [], 2: []}
+    histories = set()
+    for count in [*runs] * REPEATS:
+        trainer = Trainer(warped_mnist(folder), preset("fast", rounds=WORKER_ROUNDS), Placement(count, 1, "auto"))
+        runs[count].append(Stopwatch().run(trainer, reads))
         histories.add(b"".join(result.tobytes() for result in trainer.training.history))
     assert len(histories) == 1
+    times = {count: [run["seconds"] for run in own] for count, own in runs.items()}
+    for count, own in times.items():
+        speed_up, read = median(times[1]) / median(own), (figure(size / 1e9) for size in runs[count][0]["after"])
+        row(count, figure(median(own)), ", ".join(map(figure, own)), f"{speed_up:.2f}×", " and ".join(read))
 
 
 def timed(call: Callable[[], Any], times: list[float], clock: Callable[[], float] = time.perf_counter) -> Any:

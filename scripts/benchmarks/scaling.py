@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -32,9 +33,11 @@ from distboost.runs.trainer import Trainer
 from distboost.types.dataset import Dataset, ImageSchema, Split
 
 ROWS = 4_000_000
+REPEATS = 3
+"""Speed-ups are of the medians of so many runs, taken in turn."""
 GOAL = 0.01
 """The test error that the peers race to."""
-MNIST_RUNS = {"`fast`": preset("fast"), "`classic`": preset("classic")}
+MNIST_RUNS = {"`fast`": preset("fast"), "`classic`, 100 rounds": preset("classic", rounds=100)}
 
 
 def warped_mnist(folder: Path, rows: int = ROWS) -> Path:
@@ -131,11 +134,13 @@ def loop_seconds(data: Any, settings: Settings, threads: int) -> dict[str, Any]:
 
 
 def threads(_: Path) -> None:
-    heading("MNIST", "One thread, s", "Two threads, s", "Speed-up", "Work that threads cannot share")
+    heading("MNIST", "One thread, s", "Two threads, s", "Speed-up", "Each pair", "Work that threads cannot share")
     for name, settings in MNIST_RUNS.items():
-        one, two = (alone(loop_seconds, "mnist", settings, count) for count in (1, 2))
-        speed_up = one["seconds"] / two["seconds"]
-        row(name, figure(one["seconds"]), figure(two["seconds"]), f"{speed_up:.2f}×", f"{one['serial']:.1%}")
+        pairs = [[alone(loop_seconds, "mnist", settings, count) for count in (1, 2)] for _ in range(REPEATS)]
+        one, two = (median(run["seconds"] for run in runs) for runs in zip(*pairs, strict=True))
+        each = ", ".join(f"{first['seconds'] / second['seconds']:.2f}" for first, second in pairs)
+        serial = median(first["serial"] for first, _ in pairs)
+        row(name, figure(one), figure(two), f"{one / two:.2f}×", each, f"{serial:.1%}")
 
 
 def whole_run(store: Path) -> dict[str, Any]:
