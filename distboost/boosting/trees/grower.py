@@ -11,6 +11,7 @@ from distboost.kernels.trees.leaves import fit_leaves
 from distboost.kernels.trees.loss import quantise_gradients
 from distboost.kernels.trees.routing import class_width, padded_classes
 from distboost.kernels.trees.splitting import grow_tree
+from distboost.kernels.trees.two_classes import grow_tree_of_two
 from distboost.kernels.vectors import BLOCK, aligned_zeros, padded
 from distboost.types.settings import Settings
 
@@ -18,6 +19,8 @@ CANDIDATES_A_ROUND, FEWEST_CANDIDATES, MOST_CANDIDATES = 32, 512, 4096
 """The fresh features that are binned for a working set. Each level of each tree tries some of them."""
 LEAF_L2, SPLIT_L2 = 2e-3, 1e-3
 """What is added to the hessian of a leaf, and of each side of a split, as a share of the mean class's."""
+ROWS_A_CUT = 64
+"""On a table, a node tries one threshold of a column for each so many of its rows."""
 
 
 def result_type(features: Features, classes: int, depth: int) -> np.dtype:
@@ -86,22 +89,18 @@ class Grower:
         splits = np.empty((count, results["cuts"].shape[1], 2), np.int64)
         reached = np.empty((count, self._binned[0].shape[1]), np.uint8)
         shared = self._gradients(first) if self._classes <= len(self._width) else None
+        kernel = grow_tree_of_two if self._classes == 2 else grow_tree
+        rows_a_cut = 0 if self._edges.shape[1] else ROWS_A_CUT
 
         def grow_one(t: int) -> None:
             pairs, l2 = shared or self._gradients(first + t)
-            grow_tree(
-                self._binned,
-                pairs,
-                self._width,
-                (settings.seed, first + t, settings.filters, l2),
-                splits[t],
-                reached[t],
-            )
+            search = settings.seed, first + t, settings.filters, l2, rows_a_cut
+            kernel(self._binned, pairs, self._width, search, splits[t], reached[t])
 
         self._pool.map(grow_one, range(count), count * len(sample[1]) * (settings.filters or 0) * (settings.depth or 0))
         leaves = np.empty(results["leaves"].shape, np.int16)
         fit_leaves(
-            self._rows.rows, reached, self._width, settings.learning_rate, (LEAF_L2 / self._classes, 0.0), leaves
+            self._rows.rows, reached, self._width, settings.learning_rate, LEAF_L2 / self._classes, leaves
         )
         chosen, bins = splits[..., 0], splits[..., 1]
         results["plan"], results["features"], results["leaves"] = tuple(self._plan), self._candidates[chosen], leaves

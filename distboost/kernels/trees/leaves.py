@@ -44,11 +44,11 @@ def _sum_gradients(rows: Any, last: np.ndarray, now: np.ndarray, classes: int, w
 
 
 @kernel
-def fit_leaves(rows: Any, reached: np.ndarray, width: Any, rate: float, l2: tuple[float, float], leaves: Any) -> None:
+def fit_leaves(rows: Any, reached: np.ndarray, width: Any, rate: float, l2: float, leaves: Any) -> None:
     """Fill int16 `leaves` (trees, leaves, padded classes) with Gentle AdaBoost's step, and update the rows' odds.
 
     `rows` is (odds, labels, factors), and uint8 `reached` (trees, padded rows) says where each goes. A leaf's hessian
-    is raised by the first of `l2` times the hessian of all rows and classes, plus the second.
+    is raised by `l2` times the hessian of all rows and classes.
     """
     odds, classes, size = rows[0].reshape(-1), leaves.shape[2], leaves.shape[1] * leaves.shape[2]
     powers, inverses = aligned_scratch(size, np.float32), aligned_scratch(size, np.float32)
@@ -63,7 +63,7 @@ def fit_leaves(rows: Any, reached: np.ndarray, width: Any, rate: float, l2: tupl
         hessians = repeat(np.float32(0), width)
         for at in range(0, size, len(width)):
             hessians += load(against_sums, at, width) + load(own_sums, at, width)
-        regularisation = np.float32(float_total(hessians) * l2[0] + l2[1] + 1e-30)
+        regularisation = np.float32(float_total(hessians) * l2 + 1e-30)
         for at in range(0, size, len(width)):
             against, own = load(against_sums, at, width), load(own_sums, at, width)
             step = convert(

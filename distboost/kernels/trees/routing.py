@@ -42,6 +42,19 @@ def route(matrix: np.ndarray, trees: np.ndarray, t: int) -> Any:
 
 
 @inline
+def _route_bins(matrix: np.ndarray, trees: np.ndarray, t: int) -> Any:
+    """Do what `route` does for a table, whose responses are entries. No node of a level waits for another."""
+    leaf, nodes = repeat(np.int16(0), BLOCK), 1
+    while nodes <= trees.shape[1]:
+        above = leaf < 0
+        for k in range(nodes):
+            own = trees[np.uint64(t), np.uint64(nodes - 1 + k)]
+            above |= (leaf == k) & (load(matrix, own.corners[0] * BLOCK, BLOCK) >= own.cut)
+        leaf, nodes = leaf + leaf + convert(above, np.int16), 2 * nodes
+    return leaf
+
+
+@inline
 def add_leaves(
     leaves: np.ndarray, first: int, reached: np.ndarray, count: int, width: Any, scores: Any, at: int
 ) -> None:
@@ -72,7 +85,8 @@ def add_trees(
         for start in range(done[first // BLOCK], len(trees), RUN):
             count = min(RUN, len(trees) - start)
             for t in range(count):
-                store(reached, t * BLOCK, route(matrix, trees, start + t))
+                leaf = _route_bins(matrix, trees, start + t) if x.ndim == 2 else route(matrix, trees, start + t)
+                store(reached, t * BLOCK, leaf)
             _add_block(leaves, start, reached, count, width, scores, first)
 
 
@@ -89,7 +103,8 @@ def find_leaves(x: np.ndarray, parameters: Any, trees: np.ndarray, matrix: np.nd
     for first in range(0, len(x), BLOCK):
         fill_block(x, parameters, space, rows[first:], matrix, 0)
         for t in range(len(trees)):
-            store(reached, t * reached.shape[1] + first, convert(route(matrix, trees, t), np.uint8))
+            leaf = _route_bins(matrix, trees, t) if x.ndim == 2 else route(matrix, trees, t)
+            store(reached, t * reached.shape[1] + first, convert(leaf, np.uint8))
 
 
 @inline

@@ -9,30 +9,22 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.random import TREES, between, stream
-from distboost.kernels.vectors import BLOCK, aligned_scratch, convert, float_total, load, prefetch, repeat, store
+from distboost.kernels.random import TREES, stream
+from distboost.kernels.trees.levels import TOGETHER, choose_features, descend, group_of, last_bin, merge_bins, merged_count
+from distboost.kernels.vectors import aligned_scratch, convert, float_total, load, prefetch, repeat, store
 
-TOGETHER = 4
-"""Features whose histograms are filled together: their adds overlap, and they share the loads of the gradients."""
+UNMERGED = ((0, 0),) * TOGETHER
 
 
 @inline
-def _fill(
-    bins: np.ndarray,
-    lines: Any,
-    order: np.ndarray,
-    pairs: np.ndarray,
-    start: int,
-    stop: int,
-    both: Any,
-    histograms: Any,
-    stride: int,
-) -> None:
-    """Add the rows `order[start:stop]`, whose `pairs` are in that order, to the histograms of TOGETHER features."""
+def _fill(bins: np.ndarray, lines: Any, mergings: Any, node: Any, both: Any, histograms: Any, stride: int) -> None:
+    """Add a `node`'s rows to the histograms of TOGETHER features. It is (order, pairs in that order, start, stop)."""
+    order, pairs, start, stop = node
     for p in range(start, stop):
         row, pair = np.int64(order[np.uint64(p)]), load(pairs, p * len(both), both)
         for j in range(TOGETHER):
-            at = j * stride + np.int64(bins[np.uint64(lines[j] + row)]) * len(both)
+            merged = (np.int64(bins[np.uint64(lines[j] + row)]) + mergings[j][0]) >> mergings[j][1]
+            at = j * stride + merged * len(both)
             store(histograms, at, load(histograms, at, both) + pair)
 
 
@@ -84,11 +76,11 @@ def _sort_by_node(
 def grow_tree(binned: Any, pairs: np.ndarray, width: Any, search: Any, splits: np.ndarray, reached: np.ndarray) -> None:
     """Grow a tree on the first rows of a working set, whose `pairs` come from `quantise_gradients`.
 
-    `binned` is uint8 bins (features, padded rows) and each feature's number of bins. `search` is the seed, the round,
-    the features to try at each level, and l2. int64 `splits` (nodes, 2) gets each node's feature and the last bin that
-    goes left, and uint8 `reached` the leaf of every row of the working set.
+    `binned` is uint8 bins (features, padded rows) and each feature's number of bins. `search` is as in `levels`. int64
+    `splits` (nodes, 2) gets each node's feature and the last bin that goes left, and uint8 `reached` the leaf of every
+    row of the working set.
     """
-    (bins, bin_counts), (seed, number, tried, l2), both = binned, search, width + width
+    (bins, bin_counts), (seed, number, tried, l2, rows_a_cut), both = binned, search, width + width
     state = stream(seed, TREES, number)
     flat, rows, n, stride = bins.reshape(-1), len(pairs), bins.shape[1], bin_counts.max() * len(both)
     histograms, ordered = aligned_scratch(TOGETHER * stride, np.int16), aligned_scratch(pairs.size, np.int16)
@@ -97,36 +89,27 @@ def grow_tree(binned: Any, pairs: np.ndarray, width: Any, search: Any, splits: n
     while nodes <= len(splits):
         starts = np.empty(nodes + 2, np.int64)
         _sort_by_node(reached, pairs, both, starts, order, ordered)
-        for j in range(tried):  # the start of a shuffle
-            other = between(state, nodes * tried + j, j, len(features) - 1)
-            features[j], features[other] = features[other], features[j]
+        choose_features(features, tried, state, nodes)
         for first in range(0, tried, TOGETHER):
             last = min(first + TOGETHER, tried) - 1
-            lines = (
-                features[first] * n,
-                features[min(first + 1, last)] * n,
-                features[min(first + 2, last)] * n,
-                features[last] * n,
-            )
+            a, b, c, d = group = group_of(features, first, last)
+            lines, level = (a * n, b * n, c * n, d * n), (state, nodes, rows, rows_a_cut)
+            mergings = merge_bins(group, bin_counts, level)
             for k in range(nodes):
                 if starts[k] == starts[k + 1]:
                     continue
                 for j in range(last + 1, min(last + 1 + TOGETHER, tried)):
                     for row in range(64 * k, rows, 64 * nodes):
                         prefetch(flat, features[j] * n + row)
-                _fill(flat, lines, order, ordered, starts[k], starts[k + 1], both, histograms, stride)
+                own, node = (order, ordered, starts[k], starts[k + 1]), nodes - 1 + k
+                if rows_a_cut:
+                    _fill(flat, lines, mergings, own, both, histograms, stride)
+                else:  # a constant, so that the merging vanishes
+                    _fill(flat, lines, UNMERGED, own, both, histograms, stride)
                 for j in range(TOGETHER):
-                    feature, node = lines[j] // n, nodes - 1 + k
-                    gain, b = _best_bin(histograms, j * stride, bin_counts[feature], width, np.float32(l2))
+                    count = merged_count(bin_counts[group[j]], mergings[j])
+                    gain, merged = _best_bin(histograms, j * stride, count, width, np.float32(l2))
                     if gain > gains[node]:
-                        gains[node], splits[node, 0], splits[node, 1] = gain, feature, b
-        for i in range(0, n, BLOCK):
-            current = convert(load(reached, i, BLOCK), np.int16)
-            children = current + current
-            for k in range(nodes):
-                above = (
-                    convert(load(flat, splits[nodes - 1 + k, 0] * n + i, BLOCK), np.int16) > splits[nodes - 1 + k, 1]
-                )
-                children += convert((current == k) & above, np.int16)
-            store(reached, i, convert(children, np.uint8))
+                        gains[node], splits[node, 0], splits[node, 1] = gain, group[j], last_bin(merged, mergings[j])
+        descend(bins, splits, nodes, reached)
         nodes *= 2
