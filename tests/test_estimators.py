@@ -173,6 +173,21 @@ def test_a_class_of_weight_zero_keeps_its_column(kind):
     np.testing.assert_allclose(np.exp(fitted.predict_log_proba(x)), np.insert(two.predict_proba(x), 1, 0, 1))
 
 
+def test_a_small_table_is_calibrated_when_probabilities_are_first_needed(monkeypatch):
+    x, y = load_iris(return_X_y=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("distboost.estimators.base.DEFERRED_CELLS", 0)
+        expected = StumpBoostClassifier(20).fit(x, y, 1.0 + y).predict_proba(x)
+    given, weights = x.copy(), 1.0 + y
+    with monkeypatch.context() as patch:
+        patch.delattr("distboost.runs.side_models.side_training")
+        asked, pickled = (StumpBoostClassifier(20).fit(given, y, weights) for _ in range(2))
+        assert asked.score(x, y) > 0.9
+    given[:], weights[:] = 0, 1
+    np.testing.assert_array_equal(asked.predict_proba(x), expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(pickled)).predict_proba(x), expected)
+
+
 def test_a_model_with_nothing_to_learn_is_undecided():
     fitted = StumpBoostClassifier(5).fit(np.ones((4, 2)), [0, 1, 0, 1])
     assert fitted.predict_proba([[1, 1]]).tolist() == [[0.5, 0.5]]

@@ -6,9 +6,10 @@ from typing import Any
 from distboost.boosting.protocols import Learner, Threads
 from distboost.boosting.stumps.learner import StumpLearner
 from distboost.boosting.trees.learner import TreeLearner
+from distboost.kernels.trees.levels import TOGETHER
 from distboost.types.dataset import Dataset, ImageSchema, TrainingData
 from distboost.types.errors import DistboostError
-from distboost.types.settings import Settings, flag, preset
+from distboost.types.settings import IMAGE_SAMPLES, Settings, flag, preset
 
 EXACT_SIDE = 40
 """Stumps see an image of up to so many pixels a side as it is."""
@@ -21,10 +22,14 @@ ON_IMAGES: dict[str, dict[str, Any]] = {
 }
 ON_TABLES: dict[str, dict[str, Any]] = {
     "classic": {"learning_rate": 0.1, "batch": 1, "augment": 0, "patience": 200},
-    "fast": {"depth": 6, "learning_rate": 0.15, "batch": 2, "augment": 0, "patience": 50},
-    "best": {"depth": 6, "learning_rate": 0.04, "batch": 4, "augment": 0, "patience": 200},
+    "fast": {"depth": 6, "learning_rate": 0.15, "sample": 32_000, "batch": 2, "augment": 0, "patience": 50},
+    "best": {"depth": 6, "learning_rate": 0.04, "sample": 32_000, "batch": 4, "augment": 0, "patience": 200},
 }
 """What trees take where a setting is None, by preset."""
+SMALL_TABLE, LARGEST_RATE_FACTOR = 5000, 3
+"""Beyond so many rows, the rate rises with their fourth root, up to that factor."""
+DEEPER_FROM = (50_000, 200_000)
+"""Trees get one more level from each of these counts of rows."""
 
 
 def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Settings:
@@ -36,7 +41,7 @@ def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Set
         raise DistboostError(f"--device {device} has kernels only for stumps on filters (--preset classic), not {what}")
     if isinstance(schema, ImageSchema):
         exact = {"cell_size": (2, 10)} if max(schema.shape) <= EXACT_SIDE else {}
-        defaults = ON_IMAGES[settings.preset] if settings.trees else exact
+        defaults = {"sample": IMAGE_SAMPLES[settings.preset]} | ON_IMAGES[settings.preset] if settings.trees else exact
     else:
         usual = preset(settings.preset)
         for name in (*IMAGE_OPTIONS, *(("augment",) * bool(settings.augment) if settings.trees else ("filters",))):
@@ -44,11 +49,20 @@ def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Set
                 raise DistboostError(
                     f"{source}: is a table, but {flag(name)} needs images; if its columns are pixels, add --size HxW"
                 )
-        defaults = (
-            ON_TABLES[settings.preset] | {"filters": max(4, min(schema.width // 2, 64))} if settings.trees else {}
-        )
+        defaults = _on_table(settings.preset, len(dataset.train), schema.width) if settings.trees else {}
     defaults = {"learning_rate": 1.0, "patience": 200} | defaults
     return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})
+
+
+def _on_table(name: str, rows: int, columns: int) -> dict[str, Any]:
+    """Give a preset's settings for trees on a table. Many rows bear longer steps and deeper trees."""
+    usual = ON_TABLES[name]
+    factor = min(max(rows / SMALL_TABLE, 1) ** 0.25, LARGEST_RATE_FACTOR)
+    return usual | {
+        "learning_rate": round(usual["learning_rate"] * factor, 2),
+        "depth": usual.get("depth", 0) + sum(rows >= least for least in DEEPER_FROM),
+        "filters": TOGETHER * min(max(round(columns / 2 / TOGETHER), 1), 16),  # about half, in whole groups
+    }
 
 
 def new_learner(data: TrainingData, settings: Settings, pool: Threads, local_gpus: int = 0) -> Learner:

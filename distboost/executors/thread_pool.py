@@ -27,6 +27,8 @@ class ThreadPool:
         self, function: Callable[[Item], Result], items: Sequence[Item], work: float = float("inf")
     ) -> list[Result]:
         """Give `[function(item) for item in items]`, on the caller's thread and as many more as the `work` is worth."""
+        if len(items) == 1 or self.threads == 1 or work < 2 * WORTH_A_THREAD:
+            return [function(item) for item in items]
         results: list[Any] = [None] * len(items)
         waiting, outcomes = iter(range(len(items))), SimpleQueue[BaseException | None]()
 

@@ -14,7 +14,7 @@ MOST_EDGES = 254
 MOST_ROWS = 50_000
 """A tree's bins are chosen from so many rows."""
 TARGET_ORDERS, RANDOM_ORDERS = 3, 2
-"""Trees try categories in the order of their shares of the commonest classes, and in some random orders."""
+"""Trees try categories in the order of their shares of the commonest classes, and beyond two classes at random."""
 PRIOR_ROWS = 10
 """A category's share of a class counts so many average rows too, so that rare categories lie in the middle."""
 
@@ -111,6 +111,7 @@ def _category_entries(column: int, values: np.ndarray, count: int, y: np.ndarray
     table = np.bincount(codes * classes + y, minlength=size * classes).reshape(size, classes)
     shares = (table + PRIOR_ROWS * table.sum(0) / len(y)) / (table.sum(1, keepdims=True) + PRIOR_ROWS)
     commonest = np.argsort(-table.sum(0), kind="stable")[: min(TARGET_ORDERS, classes - 1)]
-    keys = [*shares.T[commonest], *random.random_sample((RANDOM_ORDERS, size))][: size - 1]
+    shuffled = random.random_sample((RANDOM_ORDERS if classes > 2 else 0, size))
+    keys = [*shares.T[commonest], *shuffled][: size - 1]
     ranks = [key.argsort(kind="stable").argsort() for key in keys]
     return [Entry(column, rank[:count].astype(float), True, int(rank[count if size > count else 0])) for rank in ranks]

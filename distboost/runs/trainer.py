@@ -22,6 +22,7 @@ from distboost.executors.thread_pool import ThreadPool
 from distboost.kernels.cuda.device import require_gpu
 from distboost.model.baseline import no_worse_than_commonest
 from distboost.model.calibration import fit_temperature
+from distboost.model.model import Model
 from distboost.model.predictor import Classifier
 from distboost.runs.channel_choice import choose_channels
 from distboost.runs.checkpoint import Checkpoint
@@ -153,17 +154,25 @@ class Trainer(BaseTrainer):
 
     def finish(self) -> tuple[Classifier, float]:
         """Give the calibrated classifier of the rounds so far, or of the best round, and its training error."""
-        most = min(JUDGED_ROWS, JUDGED_SCORES // len(self.dataset.classes))
-        fitted, held = (
-            self.data.dataset.train.take(evenly(self.data.fitted, most)),
-            self._held.take(evenly(len(self._held), most)),
-        )
-        model, train_error = no_worse_than_commonest(self.training.assemble(), fitted, self.threads)
-        if len(held):
+        model, train_error = self.assemble()
+        return self.calibrate(model), train_error
+
+    def assemble(self) -> tuple[Model, float]:
+        """Do what `finish` does, but give a model that still lacks its temperature."""
+        fitted = self.data.dataset.train.take(evenly(self.data.fitted, self._most_judged))
+        return no_worse_than_commonest(self.training.assemble(), fitted, self.threads)
+
+    def calibrate(self, model: Model) -> Classifier:
+        """Fit the temperature, on the rows that were held out or else with side models."""
+        if len(held := self._held.take(evenly(len(self._held), self._most_judged))):
             temperature = fit_temperature(Classifier(model).score_rows(held.x, self.threads).T, held.y, held.weights)[0]
         else:
             temperature = self._folds.temperature(model)
-        return Classifier(replace(model, temperature=temperature)), train_error
+        return Classifier(replace(model, temperature=temperature))
+
+    @property
+    def _most_judged(self) -> int:
+        return min(JUDGED_ROWS, JUDGED_SCORES // len(self.dataset.classes))
 
 
 def as_source(data: Source | str | PathLike[str]) -> Source:

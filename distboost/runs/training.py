@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from distboost.boosting.loop import boost
-from distboost.boosting.protocols import Executor, History, Learner, Record
+from distboost.boosting.protocols import CHECK_EVERY, Executor, History, Learner, Record
 from distboost.model.calibration import fit_temperature
 from distboost.model.model import Model
 from distboost.model.stumps import by_class
+from distboost.types.dataset import Split
 from distboost.types.settings import Settings
 
 
@@ -77,7 +78,7 @@ class Training:
             )
             return done < min(self.settings.rounds, self._best_rounds) and in_time
 
-        for record in boost(self.learner, executor, self.history, saved, go_on):
+        for record in boost(self.learner, executor, self.history, saved, go_on, self._may_stop):
             self.seconds = time.perf_counter() - start - self.replay_seconds if len(self.history) > len(saved) else 0.0
             self.records.append(replace(record, scores=()) if record.scores else record)
             if record.scores:
@@ -87,21 +88,22 @@ class Training:
             if self._out_of_patience:
                 break
 
+    def _may_stop(self) -> bool:
+        """Tell whether a check is due that ends the run, unless the records not yet seen have a lower loss."""
+        done, best = len(self.history), self._best.round if self._best else CHECK_EVERY
+        if done % CHECK_EVERY or not len(self.learner.held_out[1]):
+            return False
+        return done >= best + (self.settings.patience or 0)
+
     def _check(self, record: Record) -> None:
         """Note the held-out figures, and stop once the validation loss has not fallen for long enough."""
         (test, validation), number, loss = self.learner.held_out, len(self.records), math.nan
         scores = [rows if rows is None or len(rows) > 1 else by_class(rows).T for rows in record.scores]
-        errors = [
-            record.steps[0].test_error
-            if rows is None
-            else float(np.mean(rows.argmax(0) != part.y))
-            if len(part)
-            else math.nan
-            for rows, part in zip(scores, (test, validation), strict=True)
-        ]
+        test_error = record.steps[0].test_error if scores[0] is None else _error(scores[0], test)
         if len(validation):
             self._temperature, loss = fit_temperature(scores[1], validation.y, validation.weights, self._temperature)
-        check = Check(number, self._clock[number] if number < len(self._clock) else self.seconds, *errors, loss)  # type: ignore[call-arg]
+        seconds = self._clock[number] if number < len(self._clock) else self.seconds
+        check = Check(number, seconds, test_error, _error(scores[1], validation), loss)
         self.checks.append(check)
         if len(validation):
             if self._best is None or loss < self._best.validation_loss:
@@ -111,3 +113,8 @@ class Training:
     def assemble(self, rounds: int | None = None) -> Model:
         """Build the model of the first `rounds`, or else of its own."""
         return self.learner.assemble(self.history[: rounds or self.rounds], self.records[: rounds or self.rounds])
+
+
+def _error(scores: np.ndarray, rows: Split) -> float:
+    """Give the share of some rows that their `scores` (classes, n) get wrong, or NaN if there are none."""
+    return float(np.mean(scores.argmax(0) != rows.y)) if len(rows) else math.nan

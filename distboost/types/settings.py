@@ -62,7 +62,7 @@ class Settings:
     """0 gives each class a booster of exact stumps; anything else gives one booster of trees for all classes."""
     channels: str = "pixels"
     kinds: tuple[str, ...] = ("vertical", "horizontal")
-    sample: int = 4000
+    sample: int | None = 4000
     learning_rate: float | None = None
     augment: int | None = None
     validation: float = 0.0
@@ -101,8 +101,8 @@ class Settings:
             raise DistboostError(f"--validation must be a fraction from 0 to below 1, not {self.validation!r}")
         object.__setattr__(self, "kinds", tuple(kind for kind in KINDS if kind in self.kinds))
         object.__setattr__(self, "mirror", bool(self.mirror))
-        if self.preset == "classic" and None in (self.depth, self.filters):
-            raise DistboostError("--depth and --filters may be left to the data only with --preset fast or best")
+        if self.preset == "classic" and None in (self.depth, self.filters, self.sample):
+            raise DistboostError("only --preset fast and best leave --depth, --filters and --sample to the data")
         if self.preset != "classic" and not self.trees:
             raise DistboostError(
                 f"--depth 0 trains stumps, but --preset {self.preset} is of trees; use --preset classic"
@@ -122,7 +122,10 @@ class Settings:
 
 
 _FAST = {"rounds": 8000, "filters": None, "depth": None, "channels": "auto", "kinds": ("vertical", "horizontal", "box")}
-_BEST = _FAST | {"rounds": 32_000, "sample": 8000}
+_FAST |= {"sample": None}
+_BEST = _FAST | {"rounds": 32_000}
+IMAGE_SAMPLES = {"classic": 4000, "fast": 4000, "best": 8000}
+"""The `sample` of each preset on images, and on a detector's windows."""
 PRESETS: dict[str, dict[str, Any]] = {"classic": {}, "fast": _FAST, "best": _BEST}
 
 

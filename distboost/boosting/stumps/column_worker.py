@@ -5,54 +5,55 @@ columns are nearly alike, and none can be ruled out.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from distboost.boosting.protocols import Threads, partition
-from distboost.boosting.stumps.booster import StumpBoosters
+from distboost.boosting.stumps.booster import StumpBooster, StumpBoosters
 from distboost.boosting.stumps.rows import BEST_SPLIT, StumpRows, constant_split
 from distboost.boosting.stumps.search import SearchRequest, reduce
 from distboost.kernels.stumps.scan import scan
 from distboost.types.fixed_point import quantise_error
 
+Task = tuple[StumpBooster, np.ndarray, list[int]]
+"""A booster, and the entries of numbers and of categories that one thread searches for it."""
 
-@dataclass
+
 class ColumnWorker:
     """Scans the sorted indices of the entries that are numbers, and weighs the categories of the rest."""
 
-    job: StumpRows
-    boosters: StumpBoosters
-    pool: Threads
+    def __init__(self, job: StumpRows, boosters: StumpBoosters, pool: Threads) -> None:
+        self._job, self.boosters, self._pool = job, boosters, pool
+        self._tasks: dict[tuple[int, int], list[Task]] = {}
 
     def search(self, request: SearchRequest) -> np.ndarray:
-        members, job, first = self.boosters.members, self.job, request.first
-        assert job.codes is not None
-        codes, arrays = (
-            job.codes[first : first + len(request)],
-            ((job.train.matrix, job.train.labels), job.sorted_indices),
-        )
+        first, count = shard = request.first, len(request)
+        if shard not in self._tasks:
+            self._tasks[shard] = self._share_out(first, count)
+        splits = self._pool.map(self._best_split, self._tasks[shard], count * self.boosters.weights.size)
+        step = len(self.boosters.members)
+        return reduce([np.array(splits[k : k + step], BEST_SPLIT) for k in range(0, len(splits), step)])
+
+    def _share_out(self, first: int, count: int) -> list[Task]:
+        """Cut some entries into as many parts as give every thread the same number of tasks."""
+        assert self._job.codes is not None
+        codes, members, threads = self._job.codes[first : first + count], self.boosters.members, self._pool.threads
         numbers, categories = first + np.flatnonzero(codes == 0), first + np.flatnonzero(codes)
-        shares = [1] * (self.pool.threads // math.gcd(self.pool.threads, len(members)))
-        parts = [
-            (numbers[one], categories[other])
-            for one, other in zip(*(partition(len(own), shares) for own in (numbers, categories)), strict=True)
-        ]
+        shares = [1] * (threads // math.gcd(threads, len(members)))
+        parts = zip(partition(len(numbers), shares), partition(len(categories), shares), strict=True)
+        return [(booster, numbers[one], categories[other].tolist()) for one, other in parts for booster in members]
 
-        def best(task: tuple[tuple[np.ndarray, np.ndarray], int]) -> tuple[int, ...]:
-            (scanned, weighed), booster = task[0], members[task[1]]
-            totals = booster.positives, booster.negatives
-            splits = [constant_split(*totals, booster.finished)]
-            if not booster.finished:
-                error, index, cut, flipped = scan(*arrays, scanned, (booster.label, booster.weights, *totals))
-                splits += (
-                    [(quantise_error(error), scanned[index], error, sum(totals), cut, flipped)] if index >= 0 else []
-                )
-                for entry in weighed.tolist():
-                    error = booster.positives - int(booster.category_balances(entry).clip(min=0).sum())
-                    splits.append((quantise_error(error), entry, error, sum(totals), 1, 0))
-            return min(splits)
-
-        tasks = [(part, b) for part in parts for b in range(len(members))]
-        splits = self.pool.map(best, tasks, len(request) * self.boosters.weights.size)
-        return reduce(list(np.array(splits, BEST_SPLIT).reshape(len(parts), -1)))
+    def _best_split(self, task: Task) -> tuple[int, ...]:
+        (booster, numbers, categories), train = task, self._job.train
+        positives, negatives = booster.positives, booster.negatives
+        best, total = constant_split(positives, negatives, booster.finished), positives + negatives
+        if booster.finished:
+            return best
+        state = booster.label, booster.weights, positives, negatives
+        error, index, cut, flipped = scan((train.matrix, train.labels), self._job.sorted_indices, numbers, state)
+        if index >= 0:
+            best = min(best, (quantise_error(error), numbers.item(index), error, total, cut, flipped))
+        for entry in categories:
+            error = positives - int(booster.category_balances(entry).clip(min=0).sum())
+            best = min(best, (quantise_error(error), entry, error, total, 1, 0))
+        return best

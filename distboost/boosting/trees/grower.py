@@ -4,6 +4,7 @@ import numpy as np
 
 from distboost.boosting.protocols import Threads
 from distboost.boosting.trees.sampling import PLAN, Plan, WorkingSet
+from distboost.features.columns import ColumnFeatures
 from distboost.features.protocol import Features
 from distboost.kernels.features.matrix import fill_matrix
 from distboost.kernels.trees.binning import BINS, PROBED, bin_rows, find_edges
@@ -19,8 +20,9 @@ CANDIDATES_A_ROUND, FEWEST_CANDIDATES, MOST_CANDIDATES = 32, 512, 4096
 """The fresh features that are binned for a working set. Each level of each tree tries some of them."""
 LEAF_L2, SPLIT_L2 = 2e-3, 1e-3
 """What is added to the hessian of a leaf, and of each side of a split, as a share of the mean class's."""
+TABLE_LEAF_L2, TABLE_SPLIT_L2 = 3e-4, 1e-4
 ROWS_A_CUT = 64
-"""On a table, a node tries one threshold of a column for each so many of its rows."""
+"""On a table, a node tries one threshold of a column for each so many of its rows, and needs less l2."""
 
 
 def result_type(features: Features, classes: int, depth: int) -> np.dtype:
@@ -47,6 +49,9 @@ class Grower:
         self._features, self._classes, self._settings, self._pool = features, classes, settings, pool
         self._width, self._type = class_width(classes), result_type(features, classes, settings.depth or 0)
         self._memory = np.zeros(0, np.uint8)
+        on_table = isinstance(features, ColumnFeatures)
+        self._leaf_l2, self._split_l2 = (TABLE_LEAF_L2, TABLE_SPLIT_L2) if on_table else (LEAF_L2, SPLIT_L2)
+        self._rows_a_cut = ROWS_A_CUT if on_table else 0
 
     def load(self, rows: WorkingSet, plan: Plan, rounds: int) -> None:
         """Take on a working set that is to last so many `rounds`."""
@@ -90,18 +95,15 @@ class Grower:
         reached = np.empty((count, self._binned[0].shape[1]), np.uint8)
         shared = self._gradients(first) if self._classes <= len(self._width) else None
         kernel = grow_tree_of_two if self._classes == 2 else grow_tree
-        rows_a_cut = 0 if self._edges.shape[1] else ROWS_A_CUT
 
         def grow_one(t: int) -> None:
             pairs, l2 = shared or self._gradients(first + t)
-            search = settings.seed, first + t, settings.filters, l2, rows_a_cut
+            search = settings.seed, first + t, settings.filters, l2, self._rows_a_cut
             kernel(self._binned, pairs, self._width, search, splits[t], reached[t])
 
         self._pool.map(grow_one, range(count), count * len(sample[1]) * (settings.filters or 0) * (settings.depth or 0))
         leaves = np.empty(results["leaves"].shape, np.int16)
-        fit_leaves(
-            self._rows.rows, reached, self._width, settings.learning_rate, LEAF_L2 / self._classes, leaves
-        )
+        fit_leaves(self._rows.rows, reached, self._width, settings.learning_rate, self._leaf_l2 / self._classes, leaves)
         chosen, bins = splits[..., 0], splits[..., 1]
         results["plan"], results["features"], results["leaves"] = tuple(self._plan), self._candidates[chosen], leaves
         results["cuts"] = (self._edges[chosen, bins] if self._edges.shape[1] else bins) + 1
@@ -111,4 +113,4 @@ class Grower:
         """Give the sample's quantised gradients and hessians for round `number`, and the l2 on their scale."""
         pairs = aligned_zeros((len(self._rows.sample[1]), 2, len(self._width)), np.int16)
         hessians = quantise_gradients(self._rows.sample, number, self._width, pairs)
-        return pairs, hessians * SPLIT_L2 / min(self._classes, len(self._width)) + 1
+        return pairs, hessians * self._split_l2 / min(self._classes, len(self._width)) + 1

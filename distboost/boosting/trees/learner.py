@@ -58,11 +58,12 @@ class TreeLearner:
         self.job: Any = TreeJob(x, train.y, given, watched, features, classes, settings)
         self.held_out, self.result_type = watched[1:], result_type(features, classes, settings.depth or 0)
         self._features, self._rows = features, len(train) * self.job.copies
+        self._sample = settings.sample or 0
         self._grower = Grower(features, classes, settings, pool)
         self._results: Iterator[np.ndarray] | None = None
 
         row_bytes = min(features.entries, MOST_CANDIDATES) + 4 * watched[0].x[:1].nbytes + 16 * padded_classes(classes)
-        working_set = min(self._rows, LARGEST * settings.sample) * row_bytes
+        working_set = min(self._rows, LARGEST * self._sample) * row_bytes
         stops_early = settings.validation or not isinstance(schema, ImageSchema)
         trees = 0 if stops_early else 3 * settings.rounds * self.result_type.itemsize
         scores = data.local * self._rows * 4 * padded_classes(classes)
@@ -84,7 +85,7 @@ class TreeLearner:
             results = self._grow_from(plan, search)
             if all(saved.tobytes() == next(results).tobytes() for saved in history[plan.start :]):
                 return results
-        return self._grow_from(first_plan(len(history), self._rows, self._settings.sample), search)
+        return self._grow_from(first_plan(len(history), self._rows, self._sample), search)
 
     def _grow_from(self, plan: Plan, search: Search) -> Iterator[np.ndarray]:
         """Yield round results for ever, from the first round of a planned working set."""
@@ -101,15 +102,15 @@ class TreeLearner:
             for first in range(plan.start, stop, batch):
                 yield from self._grower.grow(first, batch)
             offset = MARGIN_OFFSET * min(stop, OFFSET_ROUNDS) // OFFSET_ROUNDS if is_images else None
-            plan = next_plan(plan, rows, stop, self._rows, settings.sample, offset)
+            plan = next_plan(plan, rows, stop, self._rows, self._sample, offset)
 
     def _draw(self, plan: Plan, search: Search) -> WorkingSet:
         """Draw a working set. If the weights have fallen so far that few rows come, ask again for more."""
         while True:
             parts = [part for shard in search(DrawRequest(plan, 0, len(self.job.y))) for part in shard]
             sent = sum(len(part.x) for part in parts)
-            if sent >= min(self._settings.sample, plan.size) or (sent and not plan.least):
-                return merge(parts, plan, self._settings.sample, self._pool)
+            if sent >= min(self._sample, plan.size) or (sent and not plan.least):
+                return merge(parts, plan, self._sample, self._pool)
             plan = plan._replace(
                 least=plan.least / 8 * (plan.least > 1e-20),
                 share=plan.share if plan.least else min(2 * plan.share, 1.0),

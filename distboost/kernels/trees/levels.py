@@ -32,7 +32,7 @@ def group_of(features: np.ndarray, first: int, last: int) -> Any:
 
 
 @inline
-def _merging(feature: int, counts: np.ndarray, level: Any) -> tuple[int, int]:
+def _merging(feature: int, counts: np.ndarray, level: Any) -> Any:
     (state, nodes, rows, rows_a_cut), shift = level, np.int64(0)
     cuts = max(rows // (nodes * rows_a_cut), 1) if rows_a_cut else counts[feature]
     while cuts << (shift + 1) < counts[feature]:
@@ -47,7 +47,12 @@ def merge_bins(group: Any, counts: np.ndarray, level: Any) -> Any:
     `counts` are all features' numbers of bins, and `level` is (random state, nodes, rows, rows for each cut).
     """
     a, b, c, d = group
-    return _merging(a, counts, level), _merging(b, counts, level), _merging(c, counts, level), _merging(d, counts, level)
+    return (
+        _merging(a, counts, level),
+        _merging(b, counts, level),
+        _merging(c, counts, level),
+        _merging(d, counts, level),
+    )
 
 
 @inline

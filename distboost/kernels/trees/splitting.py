@@ -10,7 +10,15 @@ import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
 from distboost.kernels.random import TREES, stream
-from distboost.kernels.trees.levels import TOGETHER, choose_features, descend, group_of, last_bin, merge_bins, merged_count
+from distboost.kernels.trees.levels import (
+    TOGETHER,
+    choose_features,
+    descend,
+    group_of,
+    last_bin,
+    merge_bins,
+    merged_count,
+)
 from distboost.kernels.vectors import aligned_scratch, convert, float_total, load, prefetch, repeat, store
 
 UNMERGED = ((0, 0),) * TOGETHER

@@ -11,7 +11,15 @@ import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
 from distboost.kernels.random import TREES, stream
-from distboost.kernels.trees.levels import TOGETHER, choose_features, descend, group_of, last_bin, merge_bins, merged_count
+from distboost.kernels.trees.levels import (
+    TOGETHER,
+    choose_features,
+    descend,
+    group_of,
+    last_bin,
+    merge_bins,
+    merged_count,
+)
 from distboost.kernels.vectors import BLOCK, aligned_scratch, convert, load, repeat, store, where
 
 LANES = 16
@@ -64,7 +72,8 @@ def grow_tree_of_two(binned: Any, pairs: np.ndarray, width: Any, search: Any, sp
     stride = bin_counts.max() * most_nodes + LANES  # one cache line more spreads the features over the cache
     histograms, cells = aligned_scratch(TOGETHER * stride, np.int32), aligned_scratch(TOGETHER * RUN, np.int16)
     packed, features = np.empty(rows, np.int32), np.arange(len(bins))
-    gains, chosen, lasts = np.empty(most_nodes, np.float32), np.empty(most_nodes, np.int32), np.empty(most_nodes, np.int32)
+    gains = np.empty(most_nodes, np.float32)
+    chosen, lasts = np.empty(most_nodes, np.int32), np.empty(most_nodes, np.int32)
     flat = pairs.reshape(-1)
     for row in range(rows):
         packed[row] = np.int32(flat[np.uint64(4 * row)]) << 16 | flat[np.uint64(4 * row + 2)]

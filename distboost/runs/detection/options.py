@@ -10,7 +10,7 @@ from distboost.data.options import Source
 from distboost.data.photos import has_boxes, read_photos
 from distboost.types.errors import DistboostError
 from distboost.types.photos import PhotoSet
-from distboost.types.settings import Settings, flag, preset
+from distboost.types.settings import IMAGE_SAMPLES, Settings, flag, preset
 
 ROUNDS = {"fast": 1536, "best": 6144}
 DEFAULTS: dict[str, dict[str, Any]] = {
@@ -53,7 +53,7 @@ def adapt(settings: Settings, device: str, source: str) -> Settings:
     for name, reason in REFUSED.items():
         if getattr(settings, name) != getattr(preset(settings.preset), name):
             raise DistboostError(f"{source}: has boxes, and {flag(name)} does not apply to a detector: {reason}")
-    defaults = DEFAULTS[settings.preset]
+    defaults: dict[str, Any] = {"sample": IMAGE_SAMPLES[settings.preset]} | DEFAULTS[settings.preset]
     return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})
 
 

@@ -3,7 +3,9 @@ import obvious
 import pytest
 from samples import blobs, dataset_of, fit, untidy_table
 
-from distboost import Classifier, load_mnist, preset
+from distboost import Classifier, Placement, load_mnist, preset
+from distboost.boosting.learners import adapt
+from distboost.runs.trainer import Trainer
 from distboost.types.filters import KINDS
 
 
@@ -40,6 +42,21 @@ def test_trees_on_a_table_take_gaps_and_categories_and_stop_by_themselves(classe
     expected = obvious.tree_scores(new.x, classifier.model)
     assert (classifier.score_rows(new.x) == expected).all() and (classifier.score_rows(new.x[:3]) == expected[:3]).all()
     assert np.mean(expected.argmax(1) == new.y) > {2: 0.82, 5: 0.5}[classes] and classifier.model.rounds < 1000
+
+
+def test_a_larger_table_gets_longer_steps_and_deeper_trees_unless_they_are_given():
+    def adapted(rows, **options):
+        settings = adapt(preset("fast", **options), dataset_of(np.zeros((rows, 1)), np.arange(rows) % 2), "cpu", "")
+        return settings.learning_rate, settings.depth, settings.sample
+
+    assert [adapted(100), adapted(80_000), adapted(10**6)] == [(0.15, 6, 32_000), (0.3, 7, 32_000), (0.45, 8, 32_000)]
+    assert adapted(80_000, learning_rate=0.1, depth=3, sample=4000) == (0.1, 3, 4000)
+
+
+def test_no_tree_is_grown_past_the_check_that_stops_the_run():
+    trainer = Trainer(untidy_table(500), preset("fast", validation=0.3), Placement())
+    trainer.boost()
+    assert len(trainer.training.history) == trainer.training.rounds + trainer.settings.patience
 
 
 @pytest.mark.parametrize("options", [{}, {"augment": 2, "mirror": True}], ids=str)

@@ -17,6 +17,7 @@ from distboost.kernels.trees.leaves import fit_leaves
 from distboost.kernels.trees.loss import quantise_gradients, weigh_rows
 from distboost.kernels.trees.routing import class_width, padded_classes
 from distboost.kernels.trees.splitting import grow_tree
+from distboost.kernels.trees.two_classes import grow_tree_of_two
 from distboost.kernels.vectors import read_only
 from distboost.runs.trainer import Trainer
 
@@ -61,7 +62,7 @@ def test_gradients_are_those_of_the_softmax_loss(rows):
 
 def test_each_node_gets_the_best_split_among_its_bins(rows):
     pairs, splits, reached = quantised(rows), np.empty((7, 2), np.int64), np.empty(ROWS, np.uint8)
-    grow_tree((rows.bins, np.full(9, 16)), pairs, rows.width, (0, 0, 9, 50.0), splits, reached)
+    grow_tree((rows.bins, np.full(9, 16)), pairs, rows.width, (0, 0, 9, 50.0, 0), splits, reached)
 
     def gain(inside, above):
         sides = [pairs[inside & above].sum(0, float), pairs[inside & ~above].sum(0, float)]
@@ -75,9 +76,35 @@ def test_each_node_gets_the_best_split_among_its_bins(rows):
     assert (reached == node - 7).all()
 
 
+@pytest.mark.parametrize("rows_a_cut", [0, 8, 1000])
+@pytest.mark.parametrize("depth", [1, 6, 8])
+def test_two_classes_get_the_tree_of_the_general_kernel(depth, rows_a_cut):
+    rng, counts, trees = np.random.default_rng(0), np.array([256, 256, 100, 16, 3, 2, 1]), []
+    bins = rng.integers(0, counts[:, None], (7, 1216)).astype(np.uint8)
+    gradient = rng.integers(-50, 51, 1100, np.int16)
+    pairs = np.stack([gradient, -gradient, abs(gradient), abs(gradient)], 1).reshape(-1, 2, 2)
+    for kernel in grow_tree, grow_tree_of_two:
+        splits, reached = np.empty((2**depth - 1, 2), np.int64), np.empty(1216, np.uint8)
+        kernel((bins, counts), pairs, (0, 0), (0, 0, 6, 5.0, rows_a_cut), splits, reached)
+        trees.append((splits.tolist(), reached.tolist()))
+    assert trees[0] == trees[1]
+
+
+@pytest.mark.parametrize(("rows_a_cut", "apart"), [(0, 1), (8, 4), (1000, 128)])
+def test_a_node_of_few_rows_tries_few_cuts_and_all_have_their_turn(rows_a_cut, apart):
+    bins, splits, cuts = np.arange(256, dtype=np.uint8)[None], np.empty((1, 2), np.int64), set()
+    pairs = np.ones((256, 2, 2), np.int16)
+    pairs[:128, 0] = -1
+    for number in range(1500):
+        search = 0, number, 1, 1.0, rows_a_cut
+        grow_tree((bins, np.array([256])), pairs, (0, 0), search, splits, np.empty(256, np.uint8))
+        cuts.add(splits[0, 1])
+    assert sorted(cuts) == list(range(127 - apart // 2, 127 - apart // 2 + apart))
+
+
 def test_each_tree_of_a_batch_gets_its_leaves_from_what_those_before_it_left(rows):
     reached, leaves = rows.bins[:3] // 2, np.empty((3, 8, rows.odds.shape[1]), np.int16)
-    fit_leaves(rows.sample, reached, rows.width, 0.3, (1e-3, 0.0), leaves)
+    fit_leaves(rows.sample, reached, rows.width, 0.3, 1e-3, leaves)
     for where, values in zip(reached, leaves[..., : rows.classes], strict=True):
         exact, members = gradients(rows, rows.logits), np.eye(8)[where].T
         expected = members @ exact / (members @ abs(exact) + abs(exact).sum() * 1e-3)

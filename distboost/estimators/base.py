@@ -1,7 +1,8 @@
-"""The scikit-learn estimators. docs/api.md describes their parameters."""
+"""What all the estimators share: fitting, predicting, saving and loading."""
 
 import logging
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import fields, replace
 from numbers import Integral, Real
 from os import PathLike
@@ -11,21 +12,23 @@ import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from distboost.boosting.protocols import stack
-from distboost.data.columns import fit_columns, to_columns
-from distboost.data.images import fit_schema, to_pixels
 from distboost.data.store import fingerprint
+from distboost.estimators.fitted import Fitted
+from distboost.estimators.weights import row_weights
 from distboost.model.forest import Forest
 from distboost.model.predictor import Classifier
 from distboost.runs.display import Display
 from distboost.runs.trainer import Trainer
-from distboost.types.dataset import Dataset, ImageSchema, Schema, Split, TableSchema, check_classes, check_limits
+from distboost.types.dataset import Dataset, ImageSchema, Split, check_classes, check_limits
 from distboost.types.errors import DistboostError
 from distboost.types.settings import LIMITS, Placement, Settings, preset
+
+DEFERRED_CELLS = 2**16
+"""Data of up to so many cells is kept, and the model is calibrated on it when probabilities are first needed."""
 
 
 class LogDisplay(Display):
@@ -58,9 +61,14 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
             raise DistboostError("warm_start needs the data and the parameters of the last fit, but for n_estimators")
         if past and settings.rounds < len(past.history):
             raise DistboostError(f"warm_start needs n_estimators of {len(past.history)} or more, not {settings.rounds}")
+        if deferred := dataset.train.x.size <= DEFERRED_CELLS:  # the caller may change X in the meantime
+            dataset = replace(dataset, train=deepcopy(dataset.train))
         trainer = Trainer(dataset, settings, placement, LogDisplay(), least_weight=self._least_weight())
         trainer.boost(list(past.history) if past else ())
-        self.classifier_, self.classes_ = trainer.finish()[0], classes
+        fitted = Fitted(Classifier(trainer.assemble()[0]), trainer.calibrate)
+        if not deferred:
+            fitted.calibrated()
+        self._model, self.classes_ = fitted, classes
         self._past = Past(mark, settings, stack(trainer.training.history))
         return self
 
@@ -101,6 +109,12 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         return (accuracy_score(y, labels, sample_weight=sample_weight) for labels in self.staged_predict(X))
 
     @property
+    def classifier_(self) -> Classifier:
+        """The calibrated classifier inside."""
+        check_is_fitted(self, "_model")
+        return self._model.calibrated()
+
+    @property
     def n_classes_(self) -> int:
         """The number of `classes_`."""
         return len(self.classes_)
@@ -128,19 +142,19 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the `model.json` that the command line reads."""
-        self._fitted().save(path)
+        self.classifier_.save(path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """A fitted estimator from a `model.json` or a run's folder. The file holds no parameters for a new fit."""
         classifier = Classifier.load(path)
         schema = classifier.model.schema
-        on_table = TreeBoostClassifier if isinstance(classifier.model, Forest) else StumpBoostClassifier
-        own = HaarBoostClassifier if isinstance(schema, ImageSchema) else on_table
-        if not issubclass(cls, own):
-            raise DistboostError(f"{path}: is a model for {own.__name__}, not for {cls.__name__}")
+        on_table = "TreeBoostClassifier" if isinstance(classifier.model, Forest) else "StumpBoostClassifier"
+        own = "HaarBoostClassifier" if isinstance(schema, ImageSchema) else on_table
+        if own not in (kind.__name__ for kind in cls.__mro__):
+            raise DistboostError(f"{path}: is a model for {own}, not for {cls.__name__}")
         estimator = cls(n_estimators=max(classifier.model.rounds, 1))
-        estimator.classifier_, estimator.classes_ = classifier, classifier.classes
+        estimator._model, estimator.classes_ = Fitted(classifier), classifier.classes
         estimator._describe_input(schema)  # type: ignore[arg-type]
         return estimator
 
@@ -149,7 +163,7 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
             setattr(self, name, parameters[name])
 
     def _warm_past(self) -> Past | None:
-        if not (self.warm_start and hasattr(self, "classifier_")):
+        if not (self.warm_start and hasattr(self, "_model")):
             return None
         if not hasattr(self, "_past"):
             raise DistboostError("warm_start cannot carry on from a loaded model; use distboost.resume on its run")
@@ -186,10 +200,7 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         x, schema = self._read_training(X)
         check_consistent_length(x, y)
         check_limits("X", len(x), x.shape[1:])
-        weights = None if sample_weight is None else _checked_weights(sample_weight, len(y))
-        if self.class_weight is not None:
-            weights = _with_class_weight(self.class_weight, y, np.ones(len(y)) if weights is None else weights)
-        all_classes = np.unique(y)
+        weights, all_classes = row_weights(y, sample_weight, self.class_weight), np.unique(y)
         if weights is not None and not weights.all():
             x, y, weights = x[weights > 0], y[weights > 0], weights[weights > 0]
         classes, codes = np.unique(y, return_inverse=True)
@@ -198,8 +209,9 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         return Dataset(train, train.take(slice(0)), tuple(classes.tolist()), schema), all_classes
 
     def _fitted(self) -> Classifier:
-        check_is_fitted(self, "classifier_")
-        return self.classifier_
+        """Give the classifier, which may not be calibrated yet."""
+        check_is_fitted(self, "_model")
+        return self._model.classifier
 
     def _scores(self, X: Any) -> np.ndarray:
         return self._fitted().score_rows(self._read(X), self._threads())
@@ -218,172 +230,12 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
             return values
         columns = np.empty((len(values), len(self.classes_)))
         columns[:] = values.min(1, keepdims=True) - 1 if absent is None else absent
-        columns[:, np.isin(self.classes_, self.classifier_.classes)] = values
+        columns[:, np.isin(self.classes_, self._fitted().classes)] = values
         return columns
 
     def _staged(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return self._fitted().staged_rows(self._read(X))
-
-
-class TableClassifier(BoostClassifier):
-    """What the estimators for tables share: X is an array, a sparse matrix or a data frame, and may have gaps."""
-
-    def _read_training(self, X: Any) -> tuple[np.ndarray, Schema]:
-        x, schema, notes = fit_columns(self._validated(X, reset=True), "X")
-        for note in notes:
-            LogDisplay().say(note)
-        return x, schema
-
-    def _read(self, X: Any) -> np.ndarray:
-        return to_columns(self._validated(X, reset=False), self.classifier_.model.schema, "X")  # type: ignore[arg-type]
-
-    def _validated(self, X: Any, reset: bool) -> Any:
-        options = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False}
-        return validate_data(self, X, reset=reset, skip_check_array=hasattr(X, "columns"), **options)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        return tags
-
-    def _describe_input(self, schema: TableSchema) -> None:
-        self.n_features_in_ = schema.width
-        if schema.columns:
-            self.feature_names_in_ = np.array(schema.columns, object)
-
-
-class StumpBoostClassifier(TableClassifier):
-    """Discrete AdaBoost on exact axis stumps, one-vs-all, for tables."""
-
-    def __init__(
-        self,
-        n_estimators: int = Settings.rounds,
-        *,
-        learning_rate: float = 1.0,
-        min_weight_fraction_leaf: float = 0.0,
-        class_weight: str | dict[Any, float] | None = None,
-        validation: float | None = None,
-        patience: int | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        address: str | None = None,
-        workers: int | None = None,
-        device: str = Placement.device,
-    ) -> None:
-        self._keep(locals())
-
-
-class TreeBoostClassifier(TableClassifier):
-    """Boosted trees for tables, which stop by themselves. A parameter that is None takes the `preset`'s value."""
-
-    def __init__(
-        self,
-        n_estimators: int | None = None,
-        *,
-        preset: str = "fast",
-        depth: int | None = None,
-        learning_rate: float | None = None,
-        filters: int | None = None,
-        sample: int | None = None,
-        batch: int | None = None,
-        class_weight: str | dict[Any, float] | None = None,
-        validation: float | None = None,
-        patience: int | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        address: str | None = None,
-        workers: int | None = None,
-        device: str = Placement.device,
-    ) -> None:
-        self._keep(locals())
-
-
-class HaarBoostClassifier(BoostClassifier):
-    """AdaBoost on rectangle filters, for images (n, height, width[, channels]) or flat rows with `image_shape`.
-
-    A parameter that is None takes its value from the `preset`.
-    """
-
-    def __init__(
-        self,
-        n_estimators: int | None = None,
-        *,
-        preset: str = "classic",
-        image_shape: tuple[int, int] | None = None,
-        filters: int | None = None,
-        cell_size: tuple[int, int] | None = None,
-        one_sided: bool | None = None,
-        depth: int | None = None,
-        channels: str | None = None,
-        kinds: tuple[str, ...] | None = None,
-        sample: int | None = None,
-        learning_rate: float | None = None,
-        batch: int | None = None,
-        augment: int | None = None,
-        mirror: bool | None = None,
-        grey: bool = False,
-        class_weight: str | dict[Any, float] | None = None,
-        validation: float | None = None,
-        patience: int | None = None,
-        warm_start: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-        address: str | None = None,
-        workers: int | None = None,
-        device: str = Placement.device,
-    ) -> None:
-        self._keep(locals())
-
-    def _read_training(self, X: Any) -> tuple[np.ndarray, Schema]:
-        x, shape = self._as_array(X, reset=True), self.image_shape
-        self._fitted_flat = x.ndim == 2
-        if self._fitted_flat:
-            if np.shape(shape) != (2,) or np.prod(shape or 0) != x.shape[1]:
-                raise DistboostError(f"X: flat rows of {x.shape[1]} pixels need their image_shape=(height, width)")
-            x = x.reshape(len(x), *shape)
-        schema = fit_schema(x, "X", grey=self.grey)
-        if shape is not None and tuple(shape) != schema.shape:
-            raise DistboostError(f"X: has images of {schema.shape}, but image_shape is {shape}")
-        self.n_features_in_ = schema.shape[0] * schema.shape[1]
-        return to_pixels(x, schema, "X"), schema
-
-    def _read(self, X: Any) -> np.ndarray:
-        return to_pixels(self._as_array(X), self.classifier_.model.schema, "X")  # type: ignore[arg-type]
-
-    def _as_array(self, X: Any, reset: bool = False) -> np.ndarray:
-        """Check X and its column names. Without `ensure_2d`, an image's height is not taken for a count of columns."""
-        return validate_data(self, X, reset=reset, allow_nd=True, ensure_2d=False, ensure_all_finite=False)
-
-    def _describe_input(self, schema: ImageSchema) -> None:
-        self.image_shape, self.n_features_in_ = schema.shape, schema.shape[0] * schema.shape[1]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.positive_only = True
-        return tags
+        return self.classifier_.staged_rows(self._read(X))
 
 
 def _by_round(figures: np.ndarray) -> np.ndarray:
     return figures[:, 0] if figures.shape[1] == 1 else figures
-
-
-def _with_class_weight(class_weight: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Multiply each row's weight by that of its class. Rows of weight 0 do not count towards a class's size."""
-    present, product = weights > 0, weights.copy()
-    try:
-        product[present] *= compute_sample_weight(class_weight, y[present])
-    except ValueError as error:
-        raise DistboostError(f"class_weight: {error}") from error
-    return _checked_weights(product, len(y), "class_weight")
-
-
-def _checked_weights(sample_weight: Any, rows: int, name: str = "sample_weight") -> np.ndarray:
-    weights = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
-    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name=name)
-    if weights.shape != (rows,):
-        raise DistboostError(f"{name}: has the shape {weights.shape}, but X has {rows} rows")
-    if weights.min() < 0 or not weights.any():
-        raise DistboostError(f"{name}: no weight may be negative, and the weights may not all be zero")
-    return weights

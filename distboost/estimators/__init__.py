@@ -1,0 +1,7 @@
+"""The scikit-learn estimators. docs/api.md describes their parameters."""
+
+from distboost.estimators.base import BoostClassifier
+from distboost.estimators.images import HaarBoostClassifier
+from distboost.estimators.tables import StumpBoostClassifier, TreeBoostClassifier
+
+__all__ = ["BoostClassifier", "HaarBoostClassifier", "StumpBoostClassifier", "TreeBoostClassifier"]
