@@ -20,7 +20,7 @@ CANDIDATES_A_ROUND, FEWEST_CANDIDATES, MOST_CANDIDATES = 32, 512, 4096
 """The fresh features that are binned for a working set. Each level of each tree tries some of them."""
 LEAF_L2, SPLIT_L2 = 2e-3, 1e-3
 """What is added to the hessian of a leaf, and of each side of a split, as a share of the mean class's."""
-TABLE_LEAF_L2, TABLE_SPLIT_L2 = 3e-4, 1e-4
+TABLE_LEAF_L2, TABLE_SPLIT_L2 = 6e-4, 2e-4
 ROWS_A_CUT = 64
 """On a table, a node tries one threshold of a column for each so many of its rows, and needs less l2."""
 
