@@ -133,7 +133,7 @@ def test_data_frames_keep_their_column_names(tmp_path):
     StumpBoostClassifier(5).fit(frame, pd.Series(NAMES[y], dtype="category")).save(tmp_path / "model.json")
     loaded = StumpBoostClassifier.load(tmp_path)
     assert list(loaded.feature_names_in_) == list(frame)
-    assert loaded.score(frame, NAMES[y]) > 0.9
+    assert loaded.score(frame, NAMES[y]) == loaded.score(frame[sorted(frame)].assign(name="x"), NAMES[y]) > 0.9
     frame.iloc[2, 1] = np.inf
     with pytest.raises(DistboostError, match="row 3, column 'sepal width"):
         loaded.predict(frame)

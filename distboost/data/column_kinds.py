@@ -1,6 +1,7 @@
 """Deciding whether each column of a training table holds numbers, dates, categories, or nothing to learn from."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
@@ -16,6 +17,7 @@ from distboost.types.errors import DistboostError
 STRAY_SHARE, STRAY_CELLS = 0.1, 3  # so few words among numbers are slips, and not categories
 STRAY_WORDS, MANY_VALUES = 6, 12  # and so are so few different words among so many different numbers
 FEW_NAMES = 10  # up to so many different texts are categories, even if none comes twice
+WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s(\D{1,8})")  # 12.5 kg
 
 Kind = Literal["numbers", "dates", "categories", "names"]
 
@@ -81,6 +83,8 @@ def _kind(tally: Counter[str], categorical: bool, decimal: str) -> Kind:
     tally = Counter({text: count for text, count in tally.items() if text.lower() not in MISSING_NUMBERS})
     if _but_for_strays(tally, {text for text in tally if _is_amount(text, decimal)}):
         return "numbers"
+    if len(tally) > MANY_VALUES and _share_a_unit(tally):
+        return "numbers"
     if _but_for_strays(tally, set(filter(date_fields, tally))):
         return "dates"
     return "names" if len(tally) > max(FEW_NAMES, tally.total() / 2) else "categories"
@@ -89,6 +93,12 @@ def _kind(tally: Counter[str], categorical: bool, decimal: str) -> Kind:
 def _is_amount(text: str, decimal: str = ".") -> bool:
     number = plain_number(text, decimal)
     return bool(AMOUNT.fullmatch(text)) if number is None else math.isfinite(number)
+
+
+def _share_a_unit(tally: Counter[str]) -> bool:
+    """Tell whether every text is a number with the same unit after it."""
+    units = {match and match[1] for match in map(WITH_UNIT.fullmatch, tally)}
+    return len(units) == 1 and None not in units
 
 
 def _but_for_strays(tally: Counter[str], fitting: set[str]) -> bool:

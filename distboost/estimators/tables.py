@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from distboost.data.columns import fit_columns, to_columns
+from distboost.data.frames import is_frame
 from distboost.estimators.base import BoostClassifier, LogDisplay
 from distboost.types.dataset import Schema, TableSchema
 from distboost.types.settings import Placement, Settings
@@ -21,7 +22,10 @@ class TableClassifier(BoostClassifier):
         return x, schema
 
     def _read(self, X: Any) -> np.ndarray:
-        return to_columns(self._validated(X, reset=False), self._fitted().model.schema, "X")  # type: ignore[arg-type]
+        """A loaded model finds a frame's columns by name, since its run may have left some of them out."""
+        schema: Any = self._fitted().model.schema
+        by_name = is_frame(X) and schema.columns and not hasattr(self, "_past")
+        return to_columns(X if by_name else self._validated(X, reset=False), schema, "X")
 
     def _validated(self, X: Any, reset: bool) -> Any:
         options = {"dtype": None, "accept_sparse": "csr", "ensure_all_finite": False}

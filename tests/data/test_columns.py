@@ -94,6 +94,7 @@ def test_rare_categories_count_as_missing():
         ([0, 1, 0, "one"], ["'one' (row 4)"]),
         ([*range(20), *["unknown"] * 30], ["'unknown' (row 21)"]),
         (["12%", "5%", "7%"], ["plain numbers", "'12%' (row 1)"]),
+        ([f"{i}.5 kg" for i in range(20)], ["plain numbers", "'0.5 kg' (row 1)"]),
         ([1, "inf"], ["row 2, column 1 is infinity"]),
         ([1, -np.inf], ["row 2, column 1 is infinity"]),
         (["2024-01-01", "2024-01-02", "soon"], ["dates", "'soon' (row 3)"]),
