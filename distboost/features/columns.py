@@ -91,9 +91,8 @@ class ColumnFeatures(Features):
         keys: list[Any] = [(s.feature, s.categories is not None, s.categories, str(s.missing_above)) for s in stumps]
         entries: list[Entry] = []
         features, cuts = np.zeros(len(stumps), self.feature_type), np.ones(len(stumps))
-        for (column, coded, chosen, _), group in groupby(
-            sorted(range(len(keys)), key=keys.__getitem__), keys.__getitem__
-        ):
+        by_key = sorted(range(len(keys)), key=keys.__getitem__)
+        for (column, coded, chosen, _), group in groupby(by_key, keys.__getitem__):
             own = list(group)
             above, features[own] = stumps[own[0]].missing_above, len(entries)
             if coded:
@@ -106,9 +105,8 @@ class ColumnFeatures(Features):
 
     def narrow(self, features: np.ndarray) -> tuple[Features, np.ndarray]:
         used = np.unique(features)
-        return ColumnFeatures(self.schema, [self._entries[k] for k in used]), used.searchsorted(features).astype(
-            features.dtype
-        )
+        narrowed = ColumnFeatures(self.schema, [self._entries[k] for k in used])
+        return narrowed, used.searchsorted(features).astype(features.dtype)
 
     def varies(self, features: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         thresholds, missing_above = self.on_input(features, cuts)[1], self.binning["missing"][features] >= cuts

@@ -25,6 +25,8 @@ MEAN_ROWS, CURVE_ROWS, STAND_IN_ROWS = 1000, 2000, 10_000
 """The most training rows that go into a class's mean image, into the curve, and in place of missing test rows."""
 SHORT_RUN = 100
 CURVE_POINTS = 500
+MOST_DAYS = 10**7
+"""A threshold beyond this is no date: it parts the empty cells from the rest."""
 
 
 def gather(trainer: Trainer, classifier: Classifier, test: Judgement) -> dict[str, Any]:
@@ -58,7 +60,7 @@ def gather(trainer: Trainer, classifier: Classifier, test: Judgement) -> dict[st
         leading = _strongest(model.importances())
         report_data["leading"] = [model.features.describe(column) for column in leading]
         report_data["columns"] = [_columns(model, label) for label in boosted_classes(len(model.classes))]
-        contents = [[None if math.isnan(value) else value for value in row] for row in shown[:, leading].tolist()]
+        contents = [[_cell(model.schema, column, row.item(column)) for column in leading] for row in shown]
     for mistake, content in zip(mistakes, contents, strict=True):
         mistake["content"] = content
     return report_data
@@ -143,12 +145,20 @@ def _columns(model: Model, label: int) -> list[dict[str, Any]]:
         distinct, which = np.unique(thresholds[columns == column], return_inverse=True)
         totals = np.bincount(which, amounts[columns == column])
         heaviest = np.abs(totals).argmax()
-        split = {
-            "threshold": None if np.isnan(distinct[heaviest]) else float(distinct[heaviest]),
-            "above": bool(totals[heaviest] > 0),
-        }
+        split = {"threshold": _cell(model.schema, column, distinct.item(heaviest)), "above": bool(totals[heaviest] > 0)}
         entries.append({"name": model.features.describe(column), "share": shares[column] / shares.sum()} | split)
     return entries
+
+
+def _cell(schema: Any, column: int, value: float) -> float | str | None:
+    """Give a table's value as its user knows it: a number, a category, a date, or None for a missing one."""
+    if math.isnan(value):
+        return None
+    if schema.categories and (categories := schema.categories[column]):
+        return categories[int(value)]
+    if column in schema.dates and abs(value) < MOST_DAYS:
+        return np.datetime_as_string(np.datetime64(round(value * 86_400), "s"), "auto").replace("T", " ")
+    return value
 
 
 def _strongest(shares: np.ndarray) -> list[int]:

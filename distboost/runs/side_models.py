@@ -52,9 +52,8 @@ class CrossValidation:
         """The rows in use, and the mask of each fold."""
         data, is_table = self._data, isinstance(self._data.dataset.schema, TableSchema)
         count = int(np.count_nonzero(data.fitted))
-        rows = data.dataset.train.take(
-            evenly(data.fitted, max(FEW_ROWS, count // 4) if is_table and not self._stopping else MOST_IMAGES)
-        )
+        most = max(FEW_ROWS, count // 4) if is_table and not self._stopping else MOST_IMAGES
+        rows = data.dataset.train.take(evenly(data.fitted, most))
         rows = replace(rows, x=rows.x[:])
         if count > FEW_ROWS and not self._stopping:
             return rows, [calibration_mask(rows, 1 / FOLDS if is_table else 0.1, self._settings.seed, not is_table)]

@@ -111,7 +111,7 @@ class BaseTrainer(ABC):
 
 
 class Trainer(BaseTrainer):
-    """Trains a classifier. `least_weight` is the least share of the rows' weight that a stump on a table may part off."""
+    """Trains a classifier. `least_weight` is as in `TrainingData`."""
 
     dataset: Dataset
 
@@ -196,6 +196,5 @@ def _held_out(dataset: Dataset, settings: Settings, stops_itself: bool, fits_all
             raise DistboostError(f"--validation {settings.validation} leaves no row to validate on")
         return held
     share, least, most = STOPPING_ROWS if stops_itself else CALIBRATION_ROWS
-    return calibration_mask(
-        train, min(max(share * len(train), least), most) / len(train), settings.seed, not stops_itself
-    )
+    count = min(max(share * len(train), least), most)
+    return calibration_mask(train, count / len(train), settings.seed, not stops_itself)

@@ -178,6 +178,15 @@ def test_a_mistake_is_named_by_its_row_in_the_file(part, tmp_path):
     assert [mistake["true"] for mistake in mistakes] == [getattr(data, part).y[mistake["row"]] for mistake in mistakes]
 
 
+def test_categories_and_dates_are_shown_as_they_were_written(tmp_path):
+    rows = [f"{'town' if i % 2 else '<i>'},2024-01-{i // 2 + 1:02},{int(i % 2 or i > 40)}" for i in range(60)]
+    (tmp_path / "train.csv").write_text("\n".join(["place,day,label", *rows]))
+    (tmp_path / "test.csv").write_text("place,day,label\n<i>,2024-01-29,0\n")
+    _, page, _ = trained(distboost.Source(str(tmp_path / "train.csv"), str(tmp_path / "test.csv")), tmp_path / "run")
+    assert set(table_rows(page)[-1][-2:]) == {"<i>", "2024-01-29"}
+    assert "day after 2024-01-21 12:00" in [row[0] for row in table_rows(page)]
+
+
 def test_a_mean_image_keeps_its_colour():
     x = np.random.default_rng(0).integers(0, 256, (2, 2, 200, 3), np.uint8)
     _, png = _mean_images(Split(x, np.arange(2)), 2)

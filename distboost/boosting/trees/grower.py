@@ -63,9 +63,8 @@ class Grower:
         self._edges = edges = np.empty((len(nodes), BINS - 1 if counts is None else 0), np.int16)
         if counts is None:
             probed, counts = features.new_matrix(PROBED), np.full(len(nodes), BINS)
-            fill_matrix(
-                rows.x, features.parameters, rows.order[np.arange(PROBED) * len(rows.sample[1]) // PROBED], probed
-            )
+            spread = rows.order[np.arange(PROBED) * len(rows.sample[1]) // PROBED]
+            fill_matrix(rows.x, features.parameters, spread, probed)
             self._pool.split(
                 lambda part: find_edges(probed, nodes[part], part.start, edges[part]), len(nodes), 500 * len(nodes)
             )
@@ -75,15 +74,8 @@ class Grower:
         bins = self._memory[: len(nodes) * width].reshape(len(nodes), width)
 
         def bin_part(part: slice) -> None:
-            bin_rows(
-                rows.x,
-                features.parameters,
-                rows.order[part],
-                (nodes, edges),
-                features.new_matrix(BLOCK),
-                bins,
-                part.start,
-            )
+            scratch = features.new_matrix(BLOCK)
+            bin_rows(rows.x, features.parameters, rows.order[part], (nodes, edges), scratch, bins, part.start)
 
         self._pool.split(bin_part, count, count * (len(nodes) + features.entries), 2 * BLOCK)
         self._binned = bins, counts
