@@ -195,9 +195,7 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
     def _dataset(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, np.ndarray]:
         if y is None:
             raise DistboostError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y", ensure_min_samples=0), warn=True)
-        check_classification_targets(y)
-        x, schema = self._read_training(X)
+        y, (x, schema) = _checked_labels(y), self._read_training(X)
         check_consistent_length(x, y)
         check_limits("X", len(x), x.shape[1:])
         weights, all_classes = row_weights(y, sample_weight, self.class_weight), np.unique(y)
@@ -235,6 +233,14 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
 
     def _staged(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         return self.classifier_.staged_rows(self._read(X))
+
+
+def _checked_labels(y: Any) -> np.ndarray:
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu":  # always valid, and checking takes a while
+        return y
+    y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y", ensure_min_samples=0), warn=True)
+    check_classification_targets(y)
+    return y
 
 
 def _by_round(figures: np.ndarray) -> np.ndarray:

@@ -98,9 +98,10 @@ class ColumnFeatures(Features):
             if coded:
                 entries.append(Entry(column, np.bincount(chosen, minlength=1).astype(float), True, int(bool(above))))
             else:
-                edges, ranks = np.unique([stumps[k].threshold for k in own], return_inverse=True)
+                thresholds = [stumps[k].threshold for k in own]
+                edges = np.array(sorted(set(thresholds)))
                 entries.append(Entry(column, edges, False, -1 if above is None else len(edges) * above))
-                cuts[own] = ranks + 1
+                cuts[own] = edges.searchsorted(thresholds) + 1
         return ColumnFeatures(self.schema, entries), features, cuts
 
     def narrow(self, features: np.ndarray) -> tuple[Features, np.ndarray]:

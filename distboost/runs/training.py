@@ -98,7 +98,9 @@ class Training:
     def _check(self, record: Record) -> None:
         """Note the held-out figures, and stop once the validation loss has not fallen for long enough."""
         (test, validation), number, loss = self.learner.held_out, len(self.records), math.nan
-        scores = [rows if rows is None or len(rows) > 1 else by_class(rows).T for rows in record.scores]
+        scores = [
+            by_class(rows).T if rows is not None and len(rows) == 1 and rows.size else rows for rows in record.scores
+        ]
         test_error = record.steps[0].test_error if scores[0] is None else _error(scores[0], test)
         if len(validation):
             self._temperature, loss = fit_temperature(scores[1], validation.y, validation.weights, self._temperature)

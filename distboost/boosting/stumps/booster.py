@@ -94,13 +94,12 @@ class StumpBooster:
 
     def _vote(self, matrices: list[np.ndarray], feature: tuple[int, ...], cut: int, alpha: float) -> list[float]:
         """Add a vote to the scores, and give the training error and the test error."""
-        errors = [
-            vote((matrix, rows.labels), feature, cut, self.label, alpha, scores) / rows.count
-            if rows.count
-            else math.nan
-            for matrix, rows, scores in zip(matrices, self._scored, self._scores, strict=True)
-        ]
-        return errors[:2] or [math.nan, math.nan]
+        errors = [math.nan] * 3
+        for part, rows in enumerate(self._scored):
+            if rows.count:
+                wrong = vote((matrices[part], rows.labels), feature, cut, self.label, alpha, self._scores[part])
+                errors[part] = wrong / rows.count
+        return errors[:2]
 
 
 class StumpBoosters:

@@ -32,6 +32,8 @@ class ColumnWorker:
             self._tasks[shard] = self._share_out(first, count)
         splits = self._pool.map(self._best_split, self._tasks[shard], count * self.boosters.weights.size)
         step = len(self.boosters.members)
+        if len(splits) == step:
+            return np.array(splits, BEST_SPLIT)
         return reduce([np.array(splits[k : k + step], BEST_SPLIT) for k in range(0, len(splits), step)])
 
     def _share_out(self, first: int, count: int) -> list[Task]:
