@@ -111,7 +111,7 @@ class BaseTrainer(ABC):
 
 
 class Trainer(BaseTrainer):
-    """Trains a classifier. `least_weight` is as in `TrainingData`."""
+    """Trains a classifier. A stump on a table parts off no less than the share `least_weight` of the weight."""
 
     dataset: Dataset
 
