@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from distboost.data.photos import photos_from_arrays
-from distboost.estimators import LogDisplay
+from distboost.estimators.base import LogDisplay
 from distboost.model.detector import Detector
 from distboost.runs.detection.metrics import find_all, judge_photos
 from distboost.runs.detection.options import detector_preset
