@@ -133,7 +133,7 @@ def test_data_frames_keep_their_column_names(tmp_path):
     StumpBoostClassifier(5).fit(frame, pd.Series(NAMES[y], dtype="category")).save(tmp_path / "model.json")
     loaded = StumpBoostClassifier.load(tmp_path)
     assert list(loaded.feature_names_in_) == list(frame)
-    assert loaded.score(frame, NAMES[y]) > 0.9
+    assert loaded.score(frame, NAMES[y]) == loaded.score(frame[sorted(frame)].assign(name="x"), NAMES[y]) > 0.9
     frame.iloc[2, 1] = np.inf
     with pytest.raises(DistboostError, match="row 3, column 'sepal width"):
         loaded.predict(frame)
@@ -171,6 +171,21 @@ def test_a_class_of_weight_zero_keeps_its_column(kind):
     assert fitted.n_classes_ == 3 and (fitted.predict(x) == two.predict(x)).all()
     assert (fitted.decision_function(x).argmax(1) == two.predict(x)).all()
     np.testing.assert_allclose(np.exp(fitted.predict_log_proba(x)), np.insert(two.predict_proba(x), 1, 0, 1))
+
+
+def test_a_small_table_is_calibrated_when_probabilities_are_first_needed(monkeypatch):
+    x, y = load_iris(return_X_y=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("distboost.estimators.base.DEFERRED_CELLS", 0)
+        expected = StumpBoostClassifier(20).fit(x, y, 1.0 + y).predict_proba(x)
+    given, weights = x.copy(), 1.0 + y
+    with monkeypatch.context() as patch:
+        patch.delattr("distboost.runs.side_models.side_training")
+        asked, pickled = (StumpBoostClassifier(20).fit(given, y, weights) for _ in range(2))
+        assert asked.score(x, y) > 0.9
+    given[:], weights[:] = 0, 1
+    np.testing.assert_array_equal(asked.predict_proba(x), expected)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(pickled)).predict_proba(x), expected)
 
 
 def test_a_model_with_nothing_to_learn_is_undecided():

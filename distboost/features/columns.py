@@ -91,24 +91,23 @@ class ColumnFeatures(Features):
         keys: list[Any] = [(s.feature, s.categories is not None, s.categories, str(s.missing_above)) for s in stumps]
         entries: list[Entry] = []
         features, cuts = np.zeros(len(stumps), self.feature_type), np.ones(len(stumps))
-        for (column, coded, chosen, _), group in groupby(
-            sorted(range(len(keys)), key=keys.__getitem__), keys.__getitem__
-        ):
+        by_key = sorted(range(len(keys)), key=keys.__getitem__)
+        for (column, coded, chosen, _), group in groupby(by_key, keys.__getitem__):
             own = list(group)
             above, features[own] = stumps[own[0]].missing_above, len(entries)
             if coded:
                 entries.append(Entry(column, np.bincount(chosen, minlength=1).astype(float), True, int(bool(above))))
             else:
-                edges, ranks = np.unique([stumps[k].threshold for k in own], return_inverse=True)
+                thresholds = [stumps[k].threshold for k in own]
+                edges = np.array(sorted(set(thresholds)))
                 entries.append(Entry(column, edges, False, -1 if above is None else len(edges) * above))
-                cuts[own] = ranks + 1
+                cuts[own] = edges.searchsorted(thresholds) + 1
         return ColumnFeatures(self.schema, entries), features, cuts
 
     def narrow(self, features: np.ndarray) -> tuple[Features, np.ndarray]:
         used = np.unique(features)
-        return ColumnFeatures(self.schema, [self._entries[k] for k in used]), used.searchsorted(features).astype(
-            features.dtype
-        )
+        narrowed = ColumnFeatures(self.schema, [self._entries[k] for k in used])
+        return narrowed, used.searchsorted(features).astype(features.dtype)
 
     def varies(self, features: np.ndarray, cuts: np.ndarray) -> np.ndarray:
         thresholds, missing_above = self.on_input(features, cuts)[1], self.binning["missing"][features] >= cuts

@@ -4,6 +4,7 @@ import numpy as np
 
 from distboost.boosting.protocols import Threads
 from distboost.boosting.trees.sampling import PLAN, Plan, WorkingSet
+from distboost.features.columns import ColumnFeatures
 from distboost.features.protocol import Features
 from distboost.kernels.features.matrix import fill_matrix
 from distboost.kernels.trees.binning import BINS, PROBED, bin_rows, find_edges
@@ -11,6 +12,7 @@ from distboost.kernels.trees.leaves import fit_leaves
 from distboost.kernels.trees.loss import quantise_gradients
 from distboost.kernels.trees.routing import class_width, padded_classes
 from distboost.kernels.trees.splitting import grow_tree
+from distboost.kernels.trees.two_classes import grow_tree_of_two
 from distboost.kernels.vectors import BLOCK, aligned_zeros, padded
 from distboost.types.settings import Settings
 
@@ -18,6 +20,9 @@ CANDIDATES_A_ROUND, FEWEST_CANDIDATES, MOST_CANDIDATES = 32, 512, 4096
 """The fresh features that are binned for a working set. Each level of each tree tries some of them."""
 LEAF_L2, SPLIT_L2 = 2e-3, 1e-3
 """What is added to the hessian of a leaf, and of each side of a split, as a share of the mean class's."""
+TABLE_LEAF_L2, TABLE_SPLIT_L2 = 6e-4, 2e-4
+ROWS_A_CUT = 64
+"""On a table, a node tries one threshold of a column for each so many of its rows, and needs less l2."""
 
 
 def result_type(features: Features, classes: int, depth: int) -> np.dtype:
@@ -44,6 +49,9 @@ class Grower:
         self._features, self._classes, self._settings, self._pool = features, classes, settings, pool
         self._width, self._type = class_width(classes), result_type(features, classes, settings.depth or 0)
         self._memory = np.zeros(0, np.uint8)
+        on_table = isinstance(features, ColumnFeatures)
+        self._leaf_l2, self._split_l2 = (TABLE_LEAF_L2, TABLE_SPLIT_L2) if on_table else (LEAF_L2, SPLIT_L2)
+        self._rows_a_cut = ROWS_A_CUT if on_table else 0
 
     def load(self, rows: WorkingSet, plan: Plan, rounds: int) -> None:
         """Take on a working set that is to last so many `rounds`."""
@@ -55,9 +63,8 @@ class Grower:
         self._edges = edges = np.empty((len(nodes), BINS - 1 if counts is None else 0), np.int16)
         if counts is None:
             probed, counts = features.new_matrix(PROBED), np.full(len(nodes), BINS)
-            fill_matrix(
-                rows.x, features.parameters, rows.order[np.arange(PROBED) * len(rows.sample[1]) // PROBED], probed
-            )
+            spread = rows.order[np.arange(PROBED) * len(rows.sample[1]) // PROBED]
+            fill_matrix(rows.x, features.parameters, spread, probed)
             self._pool.split(
                 lambda part: find_edges(probed, nodes[part], part.start, edges[part]), len(nodes), 500 * len(nodes)
             )
@@ -67,15 +74,8 @@ class Grower:
         bins = self._memory[: len(nodes) * width].reshape(len(nodes), width)
 
         def bin_part(part: slice) -> None:
-            bin_rows(
-                rows.x,
-                features.parameters,
-                rows.order[part],
-                (nodes, edges),
-                features.new_matrix(BLOCK),
-                bins,
-                part.start,
-            )
+            scratch = features.new_matrix(BLOCK)
+            bin_rows(rows.x, features.parameters, rows.order[part], (nodes, edges), scratch, bins, part.start)
 
         self._pool.split(bin_part, count, count * (len(nodes) + features.entries), 2 * BLOCK)
         self._binned = bins, counts
@@ -86,21 +86,16 @@ class Grower:
         splits = np.empty((count, results["cuts"].shape[1], 2), np.int64)
         reached = np.empty((count, self._binned[0].shape[1]), np.uint8)
         shared = self._gradients(first) if self._classes <= len(self._width) else None
+        kernel = grow_tree_of_two if self._classes == 2 else grow_tree
 
         def grow_one(t: int) -> None:
             pairs, l2 = shared or self._gradients(first + t)
-            grow_tree(
-                self._binned,
-                pairs,
-                self._width,
-                (settings.seed, first + t, settings.filters, l2),
-                splits[t],
-                reached[t],
-            )
+            search = settings.seed, first + t, settings.filters, l2, self._rows_a_cut
+            kernel(self._binned, pairs, self._width, search, splits[t], reached[t])
 
         self._pool.map(grow_one, range(count), count * len(sample[1]) * (settings.filters or 0) * (settings.depth or 0))
         leaves = np.empty(results["leaves"].shape, np.int16)
-        fit_leaves(self._rows.rows, reached, self._width, rate, (LEAF_L2 / self._classes, 0.0), leaves)
+        fit_leaves(self._rows.rows, reached, self._width, rate, self._leaf_l2 / self._classes, leaves)
         chosen, bins = splits[..., 0], splits[..., 1]
         results["plan"], results["features"], results["leaves"] = tuple(self._plan), self._candidates[chosen], leaves
         results["cuts"] = (self._edges[chosen, bins] if self._edges.shape[1] else bins) + 1
@@ -110,4 +105,4 @@ class Grower:
         """Give the sample's quantised gradients and hessians for round `number`, and the l2 on their scale."""
         pairs = aligned_zeros((len(self._rows.sample[1]), 2, len(self._width)), np.int16)
         hessians = quantise_gradients(self._rows.sample, number, self._width, pairs)
-        return pairs, hessians * SPLIT_L2 / min(self._classes, len(self._width)) + 1
+        return pairs, hessians * self._split_l2 / min(self._classes, len(self._width)) + 1
