@@ -1,9 +1,9 @@
 from .api import resume as resume, train as train
 from .data.sources import Source as Source, load_mnist as load_mnist, read_dataset as read_dataset
 from .data.store import prepare as prepare
-from .detector_estimator import HaarBoostDetector as HaarBoostDetector
 from .estimators import (
     HaarBoostClassifier as HaarBoostClassifier,
+    HaarBoostDetector as HaarBoostDetector,
     StumpBoostClassifier as StumpBoostClassifier,
     TreeBoostClassifier as TreeBoostClassifier,
 )

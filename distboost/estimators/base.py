@@ -1,41 +1,32 @@
 """What all the estimators share: fitting, predicting, saving and loading."""
 
-import logging
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import fields, replace
-from numbers import Integral, Real
+from dataclasses import replace
+from numbers import Real
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
-import joblib
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from distboost.boosting.protocols import stack
 from distboost.data.store import fingerprint
 from distboost.estimators.fitted import Fitted
+from distboost.estimators.parameters import BoostEstimator, LogDisplay
 from distboost.estimators.weights import row_weights
 from distboost.model.forest import Forest
 from distboost.model.predictor import Classifier
-from distboost.runs.display import Display
 from distboost.runs.trainer import Trainer
 from distboost.types.dataset import Dataset, ImageSchema, Split, check_classes, check_limits
 from distboost.types.errors import DistboostError
-from distboost.types.settings import LIMITS, Placement, Settings, preset
+from distboost.types.settings import Settings, preset
 
 DEFERRED_CELLS = 2**16
 """Data of up to so many cells is kept, and the model is calibrated on it when probabilities are first needed."""
-
-
-class LogDisplay(Display):
-    """Sends the trainer's news to the logger "distboost"."""
-
-    def say(self, text: str) -> None:
-        logging.getLogger("distboost").info(text)
 
 
 class Past(NamedTuple):
@@ -46,7 +37,7 @@ class Past(NamedTuple):
     history: np.ndarray
 
 
-class BoostClassifier(ClassifierMixin, BaseEstimator):
+class BoostClassifier(ClassifierMixin, BoostEstimator):
     """All that the estimators share. They differ in their parameters and in how they read X."""
 
     _fitted_flat = False
@@ -170,13 +161,7 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         return self._past
 
     def _settings(self, past: Past | None) -> Settings:
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = past.settings.seed if past else check_random_state(seed).randint(LIMITS["seed"][1], dtype=np.int64)
-        if not (self.n_estimators is None or (isinstance(self.n_estimators, Integral) and int(self.n_estimators) > 0)):
-            raise DistboostError(f"n_estimators must be a whole number above 0, not {self.n_estimators!r}")
-        options = {field.name: getattr(self, field.name, None) for field in fields(Settings)}
-        options |= {"rounds": self.n_estimators, "seed": seed, "class_weight": None}  # that is in the rows' weights
+        options = self._options(past.settings.seed if past else None)
         return preset(options.pop("preset") or "classic", **options)
 
     def _least_weight(self) -> float:
@@ -184,13 +169,6 @@ class BoostClassifier(ClassifierMixin, BaseEstimator):
         if not (isinstance(least, Real) and 0 <= float(least) <= 0.5):
             raise DistboostError(f"min_weight_fraction_leaf must be from 0 to 0.5, not {least!r}")
         return float(least)
-
-    def _placement(self) -> Placement:
-        threads = None if self.address and self.n_jobs in (None, -1) else self._threads()
-        return Placement(workers=self.workers, threads=threads, address=self.address, device=self.device)
-
-    def _threads(self) -> int:
-        return int(joblib.effective_n_jobs(self.n_jobs))
 
     def _dataset(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, np.ndarray]:
         if y is None:

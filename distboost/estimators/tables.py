@@ -7,7 +7,8 @@ from sklearn.utils.validation import validate_data
 
 from distboost.data.columns import fit_columns, to_columns
 from distboost.data.frames import is_frame
-from distboost.estimators.base import BoostClassifier, LogDisplay
+from distboost.estimators.base import BoostClassifier
+from distboost.estimators.parameters import LogDisplay
 from distboost.types.dataset import Schema, TableSchema
 from distboost.types.settings import Placement, Settings
 

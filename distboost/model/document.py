@@ -118,6 +118,7 @@ class Document(Struct):
     rounds: Round | None = None
     temperature: Positive = 1.0
     intercepts: tuple[Finite, ...] | None = None
+    views: Annotated[tuple[tuple[Int16, Int16, bool], ...], Meta(max_length=64)] = ()
     channels: Channels | Literal["pixels", "gradients"] | None = None
     entries: list[EntryKeys] = []
     normalised: bool = True

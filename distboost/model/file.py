@@ -21,6 +21,7 @@ from distboost.model.document import BoosterKeys, DetectorKeys, Document, Listed
 from distboost.model.forest import Forest
 from distboost.model.model import Model
 from distboost.model.stumps import Booster, StumpModel, boosted_classes
+from distboost.model.views import View
 from distboost.types.dataset import MAX_SIDE, ImageSchema, Schema, TableSchema
 from distboost.types.errors import DistboostError
 from distboost.types.files import replacing
@@ -41,8 +42,8 @@ def write_model(model: Model, path: Path, detector: DetectorKeys | None = None) 
     else:
         keys |= {"column_count": schema.width, "columns": schema.columns}
         keys |= {key: value for key in ("categories", "dates", "date_order") if (value := getattr(schema, key))}
-    optional = {"label_column": schema.label, "class_names": schema.class_names, "intercepts": model.intercepts}
-    optional["detector"] = msgspec.to_builtins(detector)
+    optional: dict[str, Any] = {"label_column": schema.label, "class_names": schema.class_names}
+    optional |= {"intercepts": model.intercepts, "views": model.views, "detector": msgspec.to_builtins(detector)}
     keys |= {key: value for key, value in optional.items() if value}
     keys |= {"rounds": model.rounds, "temperature": model.temperature} | model.document()
     last, items = keys.popitem()
@@ -96,17 +97,19 @@ def _model(file: Document, trees: list[msgspec.Raw], content: mmap.mmap) -> Mode
     _require(tuple(sorted(set(file.classes))) == file.classes, "classes are not distinct, sorted labels")
     _require(len(file.intercepts or file.classes) == len(file.classes), "the intercepts do not match the classes")
     schema = _schema(file)
-    features, calibration = _features(file, schema), {"temperature": file.temperature, "intercepts": file.intercepts}
+    _require(file.image_shape or not file.views, "a table has no views")
+    features, views = _features(file, schema), tuple(View(*view) for view in file.views)
+    scoring: dict[str, Any] = {"temperature": file.temperature, "intercepts": file.intercepts, "views": views}
     if trees:
         arrays = _tree_arrays(_decoded(trees, file.format, content), len(trees), features, len(file.classes))
-        return Forest(file.classes, schema, len(trees), features, *arrays, **calibration)  # type: ignore[arg-type]
+        return Forest(file.classes, schema, len(trees), features, *arrays, **scoring)  # type: ignore[arg-type]
     boosters = tuple(_booster(entry, schema) for entry in file.boosters)
     labels = [file.classes[c] for c in boosted_classes(len(file.classes))]
     _require([booster.label for booster in boosters] == labels, "the boosters do not match the classes")
     family, used, _ = features.compile([stump for booster in boosters for stump in booster.stumps])
     _require(family.contain(used).all(), "a stump's filter lies outside the image or has odd cells")
     rounds = max([file.rounds or 0, *(booster.stumps[-1].round for booster in boosters if booster.stumps)])
-    return StumpModel(file.classes, schema, rounds, features, boosters, file.normalised, **calibration)  # type: ignore[arg-type]
+    return StumpModel(file.classes, schema, rounds, features, boosters, file.normalised, **scoring)  # type: ignore[arg-type]
 
 
 def _check_detector(keys: DetectorKeys, model: Any, channels: object) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distboost.features.protocol import Features
+from distboost.model.views import View
 from distboost.types.dataset import Label, Schema
 from distboost.types.filters import CORNER_FACTORS
 
@@ -31,6 +32,7 @@ class Model(ABC):
         features: the family of features that it splits on.
         temperature: probabilities are the softmax of scores / temperature.
         intercepts: added to the classes' sums to give their scores; None for zeros.
+        views: of an image, besides itself, over which the sums are averaged.
     """
 
     classes: tuple[Label, ...]
@@ -40,6 +42,7 @@ class Model(ABC):
     _: KW_ONLY
     temperature: float = 1.0
     intercepts: tuple[float, ...] | None = None
+    views: tuple[View, ...] = ()
 
     @property
     @abstractmethod
@@ -80,11 +83,15 @@ class Model(ABC):
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """Score rows, as float64 (n, classes)."""
-        return self.sums(x) if self.intercepts is None else self.sums(x) + self.intercepts
+        sums = self.sums(x)
+        if self.views:
+            sums = sum((self.sums(view.of(x)) for view in self.views), sums) / (len(self.views) + 1)
+        return sums if self.intercepts is None else sums + self.intercepts
 
     def staged_scores(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-        """Do what `staged_sums` does, with the intercepts."""
-        return ((sums + (self.intercepts or 0), share) for sums, share in self.staged_sums(x))
+        """Do what `staged_sums` does, with the views and the intercepts."""
+        for stage in zip(*map(self.staged_sums, [x, *(view.of(x) for view in self.views)]), strict=True):
+            yield sum(sums for sums, _ in stage) / len(stage) + np.asarray(self.intercepts or 0), stage[0][1]
 
     def importances(self) -> np.ndarray:
         """Give each pixel's or column's share of all votes. They sum to 1, or to 0 if the model looks at nothing."""

@@ -24,6 +24,7 @@ from distboost.model.baseline import no_worse_than_commonest
 from distboost.model.calibration import fit_temperature
 from distboost.model.model import Model
 from distboost.model.predictor import Classifier
+from distboost.model.views import usual_views
 from distboost.runs.channel_choice import choose_channels
 from distboost.runs.checkpoint import Checkpoint
 from distboost.runs.display import Display
@@ -40,8 +41,10 @@ LEAST_TO_HOLD_OUT = 5000
 """From so many rows on, trees hold some out, and need no side models."""
 CALIBRATION_ROWS, STOPPING_ROWS = (1 / 25, 250, 1500), (1 / 10, 500, 20_000)
 """The share of rows that trees hold out of images and of a table, and the least and the most."""
-JUDGED_ROWS, JUDGED_SCORES = 200_000, 2**24
-"""The most rows, and rows times classes, on which the training error is taken."""
+JUDGED_ROWS, JUDGED_SCORES, JUDGED_TREES = 200_000, 2**24, 2**29
+"""The most rows on which the training error is taken; and rows times classes, and rows times rounds and views."""
+VIEWS_GAIN = 0.02
+"""The share of the log loss that views must save, as they make predicting five times as slow."""
 
 
 class BaseTrainer(ABC):
@@ -159,15 +162,27 @@ class Trainer(BaseTrainer):
 
     def assemble(self) -> tuple[Model, float]:
         """Do what `finish` does, but give a model that still lacks its temperature."""
-        fitted = self.data.dataset.train.take(evenly(self.data.fitted, self._most_judged))
-        return no_worse_than_commonest(self.training.assemble(), fitted, self.threads)
+        model = self._with_views(self.training.assemble())
+        most = min(self._most_judged, JUDGED_TREES // max(model.rounds * (1 + len(model.views)), 1))
+        return no_worse_than_commonest(
+            model, self.data.dataset.train.take(evenly(self.data.fitted, most)), self.threads
+        )
+
+    def _with_views(self, model: Model) -> Model:
+        """Let a model that has learnt from added images average over views, if that clearly helps on held-out rows."""
+        if not (self.settings.augment and len(self._held) and isinstance(model.schema, ImageSchema)):
+            return model
+        viewing = replace(model, views=usual_views(model.schema.shape, self.settings.mirror))
+        return viewing if self._fit_held(viewing)[1] < (1 - VIEWS_GAIN) * self._fit_held(model)[1] else model
+
+    def _fit_held(self, model: Model) -> tuple[float, float]:
+        """Give the best temperature for the held-out rows, and their log loss at it."""
+        held = self._held.take(evenly(len(self._held), self._most_judged))
+        return fit_temperature(Classifier(model).score_rows(held.x, self.threads).T, held.y, held.weights)
 
     def calibrate(self, model: Model) -> Classifier:
         """Fit the temperature, on the rows that were held out or else with side models."""
-        if len(held := self._held.take(evenly(len(self._held), self._most_judged))):
-            temperature = fit_temperature(Classifier(model).score_rows(held.x, self.threads).T, held.y, held.weights)[0]
-        else:
-            temperature = self._folds.temperature(model)
+        temperature = self._fit_held(model)[0] if len(self._held) else self._folds.temperature(model)
         return Classifier(replace(model, temperature=temperature))
 
     @property

@@ -1,18 +1,15 @@
 """The estimator that finds objects in photos. docs/detection.md describes it."""
 
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from os import PathLike
 from typing import Any, Self
 
-import joblib
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from distboost.data.photos import photos_from_arrays
-from distboost.estimators.base import LogDisplay
+from distboost.estimators.parameters import BoostEstimator, LogDisplay
 from distboost.model.detector import Detector
 from distboost.runs.detection.metrics import find_all, judge_photos
 from distboost.runs.detection.options import detector_preset
@@ -20,10 +17,10 @@ from distboost.runs.detection.trainer import DetectorTrainer
 from distboost.runs.metrics import load_model
 from distboost.types.errors import DistboostError
 from distboost.types.photos import Detections, PhotoSet
-from distboost.types.settings import LIMITS, Placement, Settings
+from distboost.types.settings import Settings
 
 
-class HaarBoostDetector(BaseEstimator):
+class HaarBoostDetector(BoostEstimator):
     """Boosted trees on rectangle filters, which find objects of one or more classes in photos of any size.
 
     `images` is a list of arrays (height, width[, channels]), Pillow images or paths. Each has `boxes` (n, 4) of left,
@@ -100,18 +97,8 @@ class HaarBoostDetector(BaseEstimator):
         return self.detector_
 
     def _settings(self) -> Settings:
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(LIMITS["seed"][1], dtype=np.int64)
-        options = {name: getattr(self, name) for name in ("depth", "learning_rate", "filters", "sample", "mirror")}
-        return detector_preset(self.preset, rounds=self.n_estimators, seed=seed, **options)
-
-    def _placement(self) -> Placement:
-        threads = None if self.address and self.n_jobs in (None, -1) else self._threads()
-        return Placement(workers=self.workers, threads=threads, address=self.address)
-
-    def _threads(self) -> int:
-        return int(joblib.effective_n_jobs(self.n_jobs))
+        options = self._options()
+        return detector_preset(options.pop("preset"), **options)
 
 
 def _required(boxes: Any) -> Any:
