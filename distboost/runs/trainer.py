@@ -22,7 +22,9 @@ from distboost.executors.thread_pool import ThreadPool
 from distboost.kernels.cuda.device import require_gpu
 from distboost.model.baseline import no_worse_than_commonest
 from distboost.model.calibration import fit_temperature
+from distboost.model.model import Model
 from distboost.model.predictor import Classifier
+from distboost.model.views import usual_views
 from distboost.runs.channel_choice import choose_channels
 from distboost.runs.checkpoint import Checkpoint
 from distboost.runs.display import Display
@@ -39,8 +41,10 @@ LEAST_TO_HOLD_OUT = 5000
 """From so many rows on, trees hold some out, and need no side models."""
 CALIBRATION_ROWS, STOPPING_ROWS = (1 / 25, 250, 1500), (1 / 10, 500, 20_000)
 """The share of rows that trees hold out of images and of a table, and the least and the most."""
-JUDGED_ROWS, JUDGED_SCORES = 200_000, 2**24
-"""The most rows, and rows times classes, on which the training error is taken."""
+JUDGED_ROWS, JUDGED_SCORES, JUDGED_TREES = 200_000, 2**24, 2**29
+"""The most rows on which the training error is taken; and rows times classes, and rows times rounds and views."""
+VIEWS_GAIN = 0.02
+"""The share of the log loss that views must save, as they make predicting five times as slow."""
 
 
 class BaseTrainer(ABC):
@@ -153,17 +157,37 @@ class Trainer(BaseTrainer):
 
     def finish(self) -> tuple[Classifier, float]:
         """Give the calibrated classifier of the rounds so far, or of the best round, and its training error."""
-        most = min(JUDGED_ROWS, JUDGED_SCORES // len(self.dataset.classes))
-        fitted, held = (
-            self.data.dataset.train.take(evenly(self.data.fitted, most)),
-            self._held.take(evenly(len(self._held), most)),
+        model, train_error = self.assemble()
+        return self.calibrate(model), train_error
+
+    def assemble(self) -> tuple[Model, float]:
+        """Do what `finish` does, but give a model that still lacks its temperature."""
+        model = self._with_views(self.training.assemble())
+        most = min(self._most_judged, JUDGED_TREES // max(model.rounds * (1 + len(model.views)), 1))
+        return no_worse_than_commonest(
+            model, self.data.dataset.train.take(evenly(self.data.fitted, most)), self.threads
         )
-        model, train_error = no_worse_than_commonest(self.training.assemble(), fitted, self.threads)
-        if len(held):
-            temperature = fit_temperature(Classifier(model).score_rows(held.x, self.threads).T, held.y, held.weights)[0]
-        else:
-            temperature = self._folds.temperature(model)
-        return Classifier(replace(model, temperature=temperature)), train_error
+
+    def _with_views(self, model: Model) -> Model:
+        """Let a model that has learnt from added images average over views, if that clearly helps on held-out rows."""
+        if not (self.settings.augment and len(self._held) and isinstance(model.schema, ImageSchema)):
+            return model
+        viewing = replace(model, views=usual_views(model.schema.shape, self.settings.mirror))
+        return viewing if self._fit_held(viewing)[1] < (1 - VIEWS_GAIN) * self._fit_held(model)[1] else model
+
+    def _fit_held(self, model: Model) -> tuple[float, float]:
+        """Give the best temperature for the held-out rows, and their log loss at it."""
+        held = self._held.take(evenly(len(self._held), self._most_judged))
+        return fit_temperature(Classifier(model).score_rows(held.x, self.threads).T, held.y, held.weights)
+
+    def calibrate(self, model: Model) -> Classifier:
+        """Fit the temperature, on the rows that were held out or else with side models."""
+        temperature = self._fit_held(model)[0] if len(self._held) else self._folds.temperature(model)
+        return Classifier(replace(model, temperature=temperature))
+
+    @property
+    def _most_judged(self) -> int:
+        return min(JUDGED_ROWS, JUDGED_SCORES // len(self.dataset.classes))
 
 
 def as_source(data: Source | str | PathLike[str]) -> Source:
@@ -187,6 +211,5 @@ def _held_out(dataset: Dataset, settings: Settings, stops_itself: bool, fits_all
             raise DistboostError(f"--validation {settings.validation} leaves no row to validate on")
         return held
     share, least, most = STOPPING_ROWS if stops_itself else CALIBRATION_ROWS
-    return calibration_mask(
-        train, min(max(share * len(train), least), most) / len(train), settings.seed, not stops_itself
-    )
+    count = min(max(share * len(train), least), most)
+    return calibration_mask(train, count / len(train), settings.seed, not stops_itself)

@@ -10,7 +10,7 @@ from distboost.data.photos import read_photos, read_test_photos
 from distboost.data.readers.boxes.formats import names_boxes
 from distboost.types.errors import DistboostError
 from distboost.types.photos import PhotoSet
-from distboost.types.settings import Settings, flag, preset
+from distboost.types.settings import IMAGE_SAMPLES, Settings, flag, preset
 
 PRESETS = {"fast": {"rounds": 2560, "sample": 8000}, "best": {"rounds": 8192}}
 """Where a detector's presets differ from a classifier's."""
@@ -52,7 +52,7 @@ def adapt(settings: Settings, device: str, source: str) -> Settings:
     for name, reason in REFUSED.items():
         if getattr(settings, name) != getattr(preset(settings.preset), name):
             raise DistboostError(f"{source}: has boxes, and {flag(name)} does not apply to a detector: {reason}")
-    defaults = DEFAULTS[settings.preset]
+    defaults: dict[str, Any] = {"sample": IMAGE_SAMPLES[settings.preset]} | DEFAULTS[settings.preset]
     return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})
 
 
