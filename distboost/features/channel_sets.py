@@ -80,6 +80,9 @@ def channel_set(name: str, schema: ImageSchema, side: int, learned: list[dict[st
     r.name(r.add("compress", r.shrunk(gradients, half, shift=1)), "contrast")
     if hues and not learned:
         r.name(r.add("compress", r.add("gradients", hues)), "colour edges")
+    if not hues:  # in their place, finer pixels and the edges of dark parts
+        r.name(r.shrunk(r.grey, LARGEST_CHANNEL), "pixels")
+        r.name(r.shrunk(r.add("gradients", r.add("compress", r.grey)), half, shift=1), "contrast")
     for options in learned or ():
         patterns = r.add("convolve", 0, **options)
         gain = int(np.size(options["weights"]) // options["size"] ** 2 // (3 if schema.colour else 1)) * 48

@@ -18,6 +18,8 @@ STUMP_SIDE, TREE_SIDE, FINE_SIDE = 32, 64, 256
 PILOT_ROWS, PILOT_PIXELS, PILOT_ROUNDS = 5000, 2**25, 64
 EASY = 0.08
 """A pilot whose error is lower has good enough channels. Those that ignore the lighting come first for that reason."""
+HARD = 0.25
+"""Where a pilot's error is higher, `best` learns filters. On easier images they only crowd out better channels."""
 
 
 def choose_channels(
@@ -58,9 +60,8 @@ def choose_channels(
         if errors[option] < EASY:
             break
     name, side = min(errors, key=errors.__getitem__, default=options[0])
-    if name == "learned" or (
-        name == "rich" and settings.channels == "auto" and settings.preset == "best" and side == TREE_SIDE
-    ):
+    is_hard = name == "rich" and side == TREE_SIDE and errors.get((name, side), 0) > HARD
+    if name == "learned" or (is_hard and settings.preset == "best"):
         images = HaarFeatures(schema, sets[name, side]).prepare(rows.x)
         return channel_set("learned", schema, side, learn_filters(images, settings.seed))
     return sets[name, side]

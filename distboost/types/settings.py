@@ -123,7 +123,7 @@ class Settings:
 
 _FAST = {"rounds": 8000, "filters": None, "depth": None, "channels": "auto", "kinds": ("vertical", "horizontal", "box")}
 _FAST |= {"sample": None}
-_BEST = _FAST | {"rounds": 32_000}
+_BEST = _FAST | {"rounds": 20_000}
 IMAGE_SAMPLES = {"classic": 4000, "fast": 4000, "best": 8000}
 """The `sample` of each preset on images, and on a detector's windows."""
 PRESETS: dict[str, dict[str, Any]] = {"classic": {}, "fast": _FAST, "best": _BEST}
