@@ -1,5 +1,5 @@
 # The image of every pod in rayjob.yaml. From the checkout's root:
-#     docker build --file cluster/Dockerfile --tag YOUR_REGISTRY/distboost:0.1.0 .
+#     docker build --file cluster/Dockerfile --tag YOUR_REGISTRY/distboost:0.2.0 .
 FROM python:3.11-slim
 
 # KubeRay's health probes call wget, and it submits the job through the dashboard, which ray[default] brings.

@@ -32,7 +32,7 @@ spec:
             fsGroup: 1000
           containers:
             - name: head
-              image: &image YOUR_REGISTRY/distboost:0.1.0
+              image: &image YOUR_REGISTRY/distboost:0.2.0
               resources: &resources
                 requests: {cpu: "4", memory: 8Gi}
                 limits: {cpu: "4", memory: 8Gi}

@@ -60,7 +60,10 @@ def _resumed_source(options: Namespace) -> Any:
     base = {} if saved.format == 1 and bool(base) == saved.settings.trees else base  # the presets were others then
     wanted = {"trees": options.preset != "classic" or bool(given.get("depth"))} if options.preset else {}
     own["trees"], defaults["trees"] = saved.settings.trees, False
-    asked: dict[str, Any] = wanted | base | given | _given(options, distboost.Source)
+    reading = {name: value for name, value in _given(options, distboost.Source).items() if name != "seed"}
+    own["holdout_seed"], defaults["holdout_seed"] = source["seed"], None
+    asked: dict[str, Any] = wanted | base | given | reading
+    asked |= {} if options.holdout_seed is None else {"holdout_seed": options.holdout_seed}
     for name, value in asked.items():
         same = set(value) == set(own[name]) if name in ("kinds", "drop") else value == own[name]
         if not same and name not in ("rounds", "data", "test", "preset"):
@@ -70,7 +73,7 @@ def _resumed_source(options: Namespace) -> Any:
             had = f"no {flag(name)}" if unset else " ".join(spelled(name, own[name]))
             had = ("trees" if own[name] else "stumps") if name == "trees" else had
             raise DistboostError(f"{options.resume}: {culprit} would change the model; the run has {had}")
-    return distboost.Source(**source | _given(options, distboost.Source)) if saved.source or options.data else None
+    return distboost.Source(**source | reading) if saved.source or options.data else None
 
 
 def evaluate(options: Namespace) -> None:

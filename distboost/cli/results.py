@@ -23,7 +23,7 @@ PLAIN: dict[str, Any] = {"box": None, "pad_edge": False, "padding": (0, 0, 0, 1)
 def show_run(terminal: Terminal, metrics: dict[str, Any]) -> None:
     """Show a finished run's metrics. Without test data there are few, and a detector has none."""
     if "train_error" in metrics:
-        terminal.say(f"Training error {percent(metrics['train_error'])} after {metrics['rounds']} rounds")
+        terminal.say(f"Training error {percent(metrics['train_error'])} after {counted(metrics['rounds'], 'round')}")
     if metrics.get("photos") or metrics.get("test_error") is not None:
         show_results(terminal, metrics)
 

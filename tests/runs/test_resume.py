@@ -106,11 +106,18 @@ def test_data_may_move_but_not_change(train, small_npz, tmp_path, out):
     assert_undisturbed(out, small_npz, *FILTERS)
 
 
+def test_both_seeds_may_be_repeated_on_a_resume(train, small_npz, out):
+    train(small_npz, *FILTERS, "--rounds", 2, "--seed", 1, "--holdout-seed", 3, "--out", out)
+    for repeated in ("--seed", 1), ("--holdout-seed", 3):
+        train("--resume", out, "--rounds", 3, *repeated)
+    assert "--holdout-seed 3" in (out / "metrics.json").read_text()
+
+
 def test_a_flag_that_would_change_the_model_is_refused_by_name(train, small_npz, out):
     train(small_npz, *FILTERS, "--rounds", 5, "--out", out)
     before = files_of(out)
     changes = "--filters 41", "--seed 1", "--cell-size 2:3", "--one-sided", "--limit 99", "--validation 0.1"
-    for change in (*changes, "--preset fast", "--depth 2", "--holdout 0.5", "--size 8x8"):
+    for change in (*changes, "--preset fast", "--depth 2", "--holdout 0.5", "--size 8x8", "--holdout-seed 2"):
         assert f"{change.split()[0]} would change the model" in train("--resume", out, *change.split(), status=1)
     assert "has done 5 rounds, more than --rounds 4" in train("--resume", out, "--rounds", 4, status=1)
     assert files_of(out) == before
