@@ -26,12 +26,8 @@ class Recipe:
 
     def __init__(self, schema: ImageSchema, side: int) -> None:
         height, width = (math.ceil(own / math.ceil(own / side)) for own in schema.shape)
-        self._shape, self._grid, self._steps, self._sides = (
-            schema.shape,
-            (height, width),
-            [Step("image")],
-            [(height, width)],
-        )
+        self._shape, self._grid = schema.shape, (height, width)
+        self._steps, self._sides = [Step("image")], [self._grid]
         self.grey, self.hues = 0, None
         if schema.colour:
             self.grey = self.add("convolve", 0, weights=LUMINANCE, shift=7)

@@ -129,13 +129,11 @@ def average_down(images: np.ndarray, channels: Channels) -> np.ndarray:
     cells, step = np.empty((len(images), *channels.grid, images.shape[3]), np.uint8), 2**20 // images[:1].size + 1
     for first in range(0, len(images), step):
         part = images[first : first + step, : channels.covered[0], : channels.covered[1]]
-        lines = sum(
-            part[:, (tops + i).clip(max=part.shape[1] - 1)] * (i < heights).astype(np.uint32)[:, None, None]
-            for i in range(heights.max())
-        )
-        cells[first : first + step] = (
-            np.add.reduceat(lines, lefts, 2) // np.outer(heights, widths).astype(np.uint32)[..., None]
-        )
+        lines = np.zeros((len(part), len(tops), *part.shape[2:]), np.uint32)
+        for i in range(heights.max()):
+            lines += part[:, (tops + i).clip(max=part.shape[1] - 1)] * (i < heights)[:, None, None]
+        pixels = np.outer(heights, widths).astype(np.uint32)[..., None]
+        cells[first : first + step] = np.add.reduceat(lines, lefts, 2) // pixels
     return cells
 
 

@@ -19,26 +19,20 @@ LARGEST_SUM = 255
 def learn_filters(images: np.ndarray, seed: int) -> list[dict[str, Any]]:
     """Learn filters from uint8 images (n, height, width, colours). Gives the options of their convolutions."""
     random, margin = np.random.RandomState(seed), SIZE // 2
-    padded = np.pad(
-        images[random.randint(len(images), size=1000)], [(0, 0), (margin, margin), (margin, margin), (0, 0)], "edge"
-    )
+    some = images[random.randint(len(images), size=1000)]
+    padded = np.pad(some, [(0, 0), (margin, margin), (margin, margin), (0, 0)], "edge")
     windows = np.lib.stride_tricks.sliding_window_view(padded, (SIZE, SIZE), (1, 2))
-    patches = (
-        windows[tuple(random.randint(side, size=PATCHES) for side in windows.shape[:3])]
-        .reshape(PATCHES, -1)
-        .astype(float)
-    )
+    places = tuple(random.randint(side, size=PATCHES) for side in windows.shape[:3])
+    patches = windows[places].reshape(PATCHES, -1).astype(float)
     taps = patches.shape[1]
     patches = patches * taps - patches.sum(1, keepdims=True)
     patches = np.rint(patches * 64 / np.sqrt((patches * patches).sum(1, keepdims=True) / taps + 10 * taps**2))
     covariance = patches.T @ patches / PATCHES
-    whitening = _whole(
-        _inverse_root(covariance + (REGULARISATION * math.fsum(covariance.diagonal()) / taps + 1) * np.eye(taps)), 2**14
-    )
+    added = REGULARISATION * math.fsum(covariance.diagonal()) / taps + 1
+    whitening = _whole(_inverse_root(covariance + added * np.eye(taps)), 2**14)
     white = _whole(patches @ whitening.T, 2**12)
-    centres = _directions(
-        white[np.argsort(-(white * white).sum(1), kind="stable")[: PATCHES // 2 : PATCHES // 2 // FILTERS][:FILTERS]]
-    )
+    strongest = np.argsort(-(white * white).sum(1), kind="stable")[: PATCHES // 2]
+    centres = _directions(white[strongest[:: len(strongest) // FILTERS][:FILTERS]])
     for _ in range(ITERATIONS):
         likeness = white @ centres.T
         nearest = np.abs(likeness).argmax(1)

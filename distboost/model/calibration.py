@@ -42,11 +42,8 @@ def fit_temperature(
         step = -slope / max(curvature, 1e-300)
         if abs(step) < 1e-2 * sharpness or high - low < 1e-3 * high < math.inf:
             break
-        sharpness = (
-            sharpness + step
-            if low < sharpness + step < min(high, 8 * sharpness)
-            else min((low + high) / 2, 8 * sharpness)
-        )
+        highest = min(high, 8 * sharpness)
+        sharpness = sharpness + step if low < sharpness + step < highest else min((low + high) / 2, 8 * sharpness)
     step = step if abs(step) < 1e-2 * sharpness else 0.0
     loss = shares @ np.log(totals) - sharpness * target + slope * step / 2
     evidence = 2 * (math.log(len(scores)) - loss) / (shares @ shares)  # the likelihood ratio against saying nothing

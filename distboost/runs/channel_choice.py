@@ -1,6 +1,7 @@
 """Choosing the channels, and the size at which images are seen, from the training rows alone."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from distboost.types.settings import Settings
 
 STUMP_SIDE, TREE_SIDE, FINE_SIDE = 32, 64, 256
 """Larger images are averaged down to at most so many pixels a side."""
-PILOT_ROWS, PILOT_PIXELS, PILOT_ROUNDS = 5000, 2**25, 64
+PILOT: dict[str, Any] = {"rounds": 64, "depth": 5, "filters": 48, "sample": 2000, "learning_rate": 0.5}
+PILOT_ROWS, PILOT_PIXELS = 5000, 2**25
 EASY = 0.08
 """A pilot whose error is lower has good enough channels. Those that ignore the lighting come first for that reason."""
 HARD = 0.25
@@ -36,9 +38,8 @@ def choose_channels(
         options = [(name, TREE_SIDE) for name in names]
         options += [(names[-1], FINE_SIDE)] if settings.channels == "auto" and max(schema.shape) > TREE_SIDE else []
     sets = {option: channel_set(option[0], schema, option[1]) for option in options}
-    if not (
-        options := [o for o in options if len(HaarFeatures(schema, sets[o], settings.kinds, settings.cell_size).kinds)]
-    ):
+    options = [own for own in options if len(HaarFeatures(schema, sets[own], settings.kinds, settings.cell_size).kinds)]
+    if not options:
         cells = f" with cells of {settings.cell_size[0]} pixels or more (--cell-size)" if settings.cell_size else ""
         raise DistboostError(
             f"{source}: images of {schema.shape[0]}x{schema.shape[1]} are too small for any filter{cells}"
@@ -46,14 +47,11 @@ def choose_channels(
     if len(options) == 1 and options[0][0] != "learned":
         return sets[options[0]]
 
-    rows = dataset.train.take(
-        evenly(fitted, min(PILOT_ROWS, PILOT_PIXELS // (schema.shape[0] * schema.shape[1]) + 200))
-    )
+    most = min(PILOT_ROWS, PILOT_PIXELS // (schema.shape[0] * schema.shape[1]) + 200)
+    rows = dataset.train.take(evenly(fitted, most))
     rows, errors = replace(rows, x=rows.x[:]), dict[tuple[str, int], float]()
     held = calibration_mask(rows, 0.2, settings.seed, are_images=False)
-    pilot = replace(
-        settings, rounds=PILOT_ROUNDS, depth=5, filters=48, sample=2000, learning_rate=0.5, augment=0, mirror=False
-    )
+    pilot = replace(settings, **PILOT, augment=0, mirror=False)
     for option in options if len(options) > 1 and held.any() else ():
         data = TrainingData(replace(dataset, train=rows), ~held, (rows.take(held), rows.take(slice(0))), sets[option])
         errors[option] = side_training(data, pilot, threads).records[-1].steps[0].test_error

@@ -122,10 +122,10 @@ def read_checkpoint(folder: Path) -> Checkpoint:
     try:
         with np.load(folder / NAME, allow_pickle=False) as arrays:
             text = arrays["run"].item()
-            if (run := json.loads(text))["format"] <= FORMAT:
-                return (
-                    _format1(run, arrays["history"]) if run["format"] == 1 else _checkpoint(run, text, arrays, folder)
-                )
+            if (run := json.loads(text))["format"] == 1:
+                return _format1(run, arrays["history"])
+            if run["format"] <= FORMAT:
+                return _checkpoint(run, text, arrays, folder)
     except Exception as error:  # zipfile and NumPy raise nearly anything on a damaged file
         raise damaged(folder, error or type(error).__name__) from error
     raise DistboostError(f"{folder / NAME}: has format {run['format']}, from a newer distboost; upgrade to read it")
@@ -147,9 +147,7 @@ def _checkpoint(run: dict[str, Any], text: bytes, arrays: Any, folder: Path) -> 
 
 def _format1(run: dict[str, Any], history: np.ndarray) -> Checkpoint:
     """Spell out what was the rule in format 1: grey pictures at their own size, and no learning rate for stumps."""
-    source, trees = (
-        run["source"] and Source(**run["source"], grey=True, max_side=MAX_SIDE),
-        run["settings"]["depth"] > 0,
-    )
+    source = run["source"] and Source(**run["source"], grey=True, max_side=MAX_SIDE)
+    trees = run["settings"]["depth"] > 0
     settings = Settings(**run["settings"] | ({} if trees else {"learning_rate": None, "augment": None}))
     return Checkpoint(source, run["fingerprint"], settings, None, float(run["seconds"]), trees, history, format=1)

@@ -42,32 +42,21 @@ def round_results(saved: Checkpoint, learner: Learner, data: TrainingData) -> np
 
 
 def _fit_leaves(results: np.ndarray, job: Any, data: TrainingData) -> None:
+    """Fill in the leaves of `results`, working set by working set, as format 1 fitted them."""
     settings, features, train = job.settings, job.features, data.dataset.train.take(data.fitted)
     copies, x = settings.augment + 1, features.prepare(train.x[:])
     added = np.empty((settings.augment, *x.shape), np.uint8)
     for copy, images in enumerate(added):
         warp(x, settings.seed, np.arange(len(x)) + copy * len(x), (0.05, 0.08, 0.03, 0.1), False, images)
     x, y = read_only(np.concatenate([x, *added])), np.tile(train.y, copies)
-    given = (
-        np.ones(len(y), FLOAT)
-        if train.weights is None
-        else np.tile((train.weights / train.weights.max()).clip(1e-12), copies).astype(FLOAT)
-    )
-    trees, leaves = (
-        features.nodes(results["features"]),
-        np.zeros((*results["leaves"].shape[:2], -(-job.classes // 16) * 16), np.int16),
-    )
-    trees["cut"], scores, matrix = (
-        results["cuts"],
-        np.zeros((len(y), leaves.shape[2]), np.int32),
-        features.new_matrix(BLOCK),
-    )
-    size, start, done, least_margin = (
-        min(len(y), 3 * settings.sample),
-        0,
-        np.zeros(padded(len(y)) // BLOCK, np.int32),
-        0,
-    )
+    given = np.ones(len(y), FLOAT)
+    if train.weights is not None:
+        given = np.tile((train.weights / train.weights.max()).clip(1e-12), copies).astype(FLOAT)
+    trees, matrix = features.nodes(results["features"]), features.new_matrix(BLOCK)
+    trees["cut"] = results["cuts"]
+    leaves = np.zeros((*results["leaves"].shape[:2], -(-job.classes // 16) * 16), np.int16)
+    scores, done = np.zeros((len(y), leaves.shape[2]), np.int32), np.zeros(padded(len(y)) // BLOCK, np.int32)
+    size, start, least_margin = min(len(y), 3 * settings.sample), 0, 0
     while start < len(trees):
         add_trees(x, features.parameters, (trees[:start], leaves[:start], (0,) * 16), done, matrix, scores)
         done[:], offset, priorities = start, max(least_margin, 0), np.empty(len(y), FLOAT)
@@ -76,26 +65,17 @@ def _fit_leaves(results: np.ndarray, job: Any, data: TrainingData) -> None:
         prioritise(weights, settings.seed, start, np.arange(len(y)), priorities)
         ranked = np.lexsort((np.arange(len(y)), priorities))[::-1]
         rows, threshold = ranked[:size], priorities[ranked[size]] if size < len(y) else FLOAT(0)
-        factors = (
-            np.maximum(threshold / weights[rows], 1)
-            * FLOAT(2**20 * size / weights.cumsum(dtype=float)[-1])
-            * given[rows]
-        )
+        scale = FLOAT(2**20 * size / weights.cumsum(dtype=float)[-1])
+        factors = np.maximum(threshold / weights[rows], 1) * scale * given[rows]
         stop = min(start + next(n for n in range(1, 65) if n >= min(64, max(2, (start + n) // 4))), len(trees))
         reached, drawn = np.empty((stop - start, padded(size)), np.uint8), scores[rows]
         find_leaves(read_only(x[rows]), features.parameters, trees[start:stop], matrix, reached)
         for values, leaf in zip(leaves[start:stop], reached[:, :size], strict=True):
             odds, own, others, _ = _odds(drawn, y[rows], job.classes, offset)
             sizes = np.where(own, others[:, None], odds) * (FLOAT(1) / (others + odds[own]))[:, None]
-            hessians, members = (
-                np.trunc(np.minimum(sizes * factors[:, None], 2**30)).astype(float),
-                np.eye(len(values))[leaf].T,
-            )
-            steps = (
-                members
-                @ np.where(own, hessians, -hessians)
-                / (members @ hessians + (int(hessians.sum()) * 2e-3 / job.classes + 1))
-            )
+            hessians = np.trunc(np.minimum(sizes * factors[:, None], 2**30)).astype(float)
+            members, l2 = np.eye(len(values))[leaf].T, int(hessians.sum()) * 2e-3 / job.classes + 1
+            steps = members @ np.where(own, hessians, -hessians) / (members @ hessians + l2)
             values[:] = np.rint(steps * (settings.learning_rate * 1024))
             drawn += values[leaf]
         start = stop
@@ -108,13 +88,11 @@ def _odds(scores: np.ndarray, y: np.ndarray, classes: int, offset: int) -> tuple
     own = indices == y[:, None]
     rival = np.where(own | (indices >= classes), -(2**30), scores + (indices < y[:, None])).max(1)
     shifted = scores - own * np.int32(offset)
-    bits = (shifted - np.maximum(shifted[own], rival)[:, None]).clip(-60 * 1024, 0) * np.int32(2**13) + np.int32(
-        127 << 23
-    )
+    below_top = (shifted - np.maximum(shifted[own], rival)[:, None]).clip(-60 * 1024, 0)
+    bits = below_top * np.int32(2**13) + np.int32(127 << 23)
     fraction = (bits & 2**23 - 1).astype(FLOAT) * FLOAT(2.0**-23)
-    odds = (
-        (bits & -(2**23)).view(FLOAT) * (fraction * (fraction * FLOAT(0.344) + FLOAT(0.656)) + 1) * (indices < classes)
-    )
+    curve = fraction * (fraction * FLOAT(0.344) + FLOAT(0.656)) + 1
+    odds = (bits & -(2**23)).view(FLOAT) * curve * (indices < classes)
     others = sum(np.split(np.where(own, FLOAT(0), odds), len(indices) // 16, axis=1))
     for half in (8, 4, 2, 1):
         others = others[:, :half] + others[:, half : 2 * half]  # type: ignore[index]

@@ -164,9 +164,8 @@ class Trainer(BaseTrainer):
         """Do what `finish` does, but give a model that still lacks its temperature."""
         model = self._with_views(self.training.assemble())
         most = min(self._most_judged, JUDGED_TREES // max(model.rounds * (1 + len(model.views)), 1))
-        return no_worse_than_commonest(
-            model, self.data.dataset.train.take(evenly(self.data.fitted, most)), self.threads
-        )
+        fitted = self.data.dataset.train.take(evenly(self.data.fitted, most))
+        return no_worse_than_commonest(model, fitted, self.threads)
 
     def _with_views(self, model: Model) -> Model:
         """Let a model that has learnt from added images average over views, if that clearly helps on held-out rows."""

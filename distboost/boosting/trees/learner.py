@@ -126,33 +126,19 @@ class TreeLearner:
 
     def check(self, history: np.ndarray) -> bool:
         trees, plans = history[:, 0], history["plan"][:, 0]
-        sound = (
-            (plans["start"] >= 0)
-            & (plans["start"] <= np.arange(len(plans)))
-            & (plans["size"] >= 0)
-            & (np.abs(plans["margin_offset"]) <= 2**30)
-        )
-        drawn = (
-            (plans["share"] > 0)
-            & (plans["share"] <= 1)
-            & (plans["least"] >= 0)
-            & (plans["least"] < 1e30)
-            & (np.abs(plans["phase"]) <= 1)
-        )
+        starts, shares, least = plans["start"], plans["share"], plans["least"]
+        sound = (starts >= 0) & (starts <= np.arange(len(plans))) & (np.abs(plans["margin_offset"]) <= 2**30)
+        drawn = (shares > 0) & (shares <= 1) & (least >= 0) & (least < 1e30) & (np.abs(plans["phase"]) <= 1)
+        sound &= (plans["size"] == 0) | (drawn & (plans["size"] > 0))
         leaves = all(np.abs(own.astype(np.int32)).max() <= LEAF_UNIT for own in trees["leaves"])
-        return bool(
-            (sound & (drawn | (plans["size"] == 0))).all()
-            and leaves
-            and self._features.contain(trees["features"]).all()
-        )
+        return bool(sound.all() and leaves and self._features.contain(trees["features"]).all())
 
     def finished(self, result: np.ndarray) -> bool:
         return False
 
     def describe(self, result: np.ndarray) -> list[str]:
-        return [
-            self._features.describe(self._features.on_input(result["features"][0, :1], result["cuts"][0, :1])[0][0])
-        ]
+        roots, _ = self._features.on_input(result["features"][0, :1], result["cuts"][0, :1])
+        return [self._features.describe(roots[0])]
 
     def assemble(self, history: History, records: Sequence[Record]) -> Forest:
         leaves, splits, cuts = aligned_zeros((len(history), *self.result_type["leaves"].shape), np.int16), [], []

@@ -56,9 +56,8 @@ def judge_photos(
     detector: Detector, photos: Sequence[Photo], threads: int, progress: Progress | None = None
 ) -> Findings:
     """Run a detector over photos that have its classes, and compare what it finds with their boxes."""
-    found = list(
-        find_all(partial(detector.detect, threshold=0), photos, detector.keys.geometry.white, threads, progress)
-    )
+    find = partial(detector.detect, threshold=0)
+    found = list(find_all(find, photos, detector.keys.geometry.white, threads, progress))
     return Findings(photos, found, judge_detections(photos, found, detector.classes, detector.keys.threshold))
 
 
