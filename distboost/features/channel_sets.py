@@ -26,12 +26,8 @@ class Recipe:
 
     def __init__(self, schema: ImageSchema, side: int) -> None:
         height, width = (math.ceil(own / math.ceil(own / side)) for own in schema.shape)
-        self._shape, self._grid, self._steps, self._sides = (
-            schema.shape,
-            (height, width),
-            [Step("image")],
-            [(height, width)],
-        )
+        self._shape, self._grid = schema.shape, (height, width)
+        self._steps, self._sides = [Step("image")], [self._grid]
         self.grey, self.hues = 0, None
         if schema.colour:
             self.grey = self.add("convolve", 0, weights=LUMINANCE, shift=7)
@@ -80,6 +76,9 @@ def channel_set(name: str, schema: ImageSchema, side: int, learned: list[dict[st
     r.name(r.add("compress", r.shrunk(gradients, half, shift=1)), "contrast")
     if hues and not learned:
         r.name(r.add("compress", r.add("gradients", hues)), "colour edges")
+    if not hues:  # in their place, finer pixels and the edges of dark parts
+        r.name(r.shrunk(r.grey, LARGEST_CHANNEL), "pixels")
+        r.name(r.shrunk(r.add("gradients", r.add("compress", r.grey)), half, shift=1), "contrast")
     for options in learned or ():
         patterns = r.add("convolve", 0, **options)
         gain = int(np.size(options["weights"]) // options["size"] ** 2 // (3 if schema.colour else 1)) * 48
