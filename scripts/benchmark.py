@@ -4,15 +4,21 @@ Needs the `benchmark` extra and an idle machine.
 """
 
 import argparse
+import importlib
 import os
+import tempfile
 from pathlib import Path
+from types import ModuleType
 
-from benchmarks import accuracy, samples, speed, tables
+from benchmarks import accuracy, prediction, samples, speed
 
-from distboost.types.settings import PRESETS, usable_cores
-
-PARTS = ("images", "tables", "prediction", "startup", "race", "few", "presets")
+PARTS = ("images", "memory", "tables", "race", "prediction", "startup")
 TABLE_PARTS = ("table-loss", "table-race")
+
+
+def _tables() -> ModuleType:
+    """Import those parts only when asked for, as their libraries would count in every process's memory."""
+    return importlib.import_module("benchmarks.tables")
 
 
 def main() -> None:
@@ -22,31 +28,33 @@ def main() -> None:
     add("--tables", type=Path, help="the folder of the tables in docs/tables.md, for the parts table-*")
     add("--fashion", type=Path, default=Path("/usr/share/datasets/fashion-mnist"), help="Fashion-MNIST's IDX files")
     add("--address", help="a Ray cluster on this machine, for one more row of `images`")
-    add("--only", action="append", choices=speed.IMAGE_ROUNDS, help="just these rows of `images`")
+    add("--only", action="append", choices=speed.IMAGE_ROUNDS | speed.TABLE_ROUNDS, help="just these rows")
     add("--plot", type=Path, help="where `race` draws error against time")
-    add("--preset", action="append", choices=PRESETS, help="just these rows of `presets`")
-    add("--seeds", type=int, default=3, help="runs for each row of `presets`")
+    add("--models", type=Path, help="a folder that keeps the models of `prediction` between runs")
     options = parser.parse_args()
     if unknown := set(options.parts) - {*PARTS, *TABLE_PARTS}:
         parser.error(f"no part is called {unknown.pop()}")
-    if {"images", "presets"} & set(options.parts or PARTS) and not options.fashion.is_dir():
+    if "images" in (options.parts or PARTS) and not options.fashion.is_dir():
         parser.error(f"{options.fashion} is not a folder: install Debian's dataset-fashion-mnist, or give --fashion")
     if set(TABLE_PARTS) & set(options.parts) and not options.tables:
         parser.error("the parts table-* need --tables")
     os.environ[samples.FASHION_VARIABLE] = str(options.fashion)
+    scratch = tempfile.TemporaryDirectory()
+    models = options.models or Path(scratch.name)
+    models.mkdir(parents=True, exist_ok=True)
     parts = {
         "images": lambda: speed.images(options.address, options.only),
-        "tables": speed.tables,
-        "prediction": speed.prediction,
+        "memory": speed.memory,
+        "tables": lambda: speed.tables(options.only),
+        "race": lambda: accuracy.race(options.plot, models),
+        "prediction": lambda: prediction.prediction(models),
         "startup": speed.startup,
-        "race": lambda: accuracy.race(options.plot),
-        "few": accuracy.few_images,
-        "presets": lambda: accuracy.presets(options.preset or list(PRESETS), options.seeds, usable_cores()),
-        "table-loss": lambda: tables.losses(options.tables),
-        "table-race": lambda: tables.races(options.tables),
+        "table-loss": lambda: _tables().losses(options.tables),
+        "table-race": lambda: _tables().races(options.tables),
     }
-    for part in options.parts or PARTS + TABLE_PARTS * bool(options.tables):
-        parts[part]()
+    with scratch:
+        for part in options.parts or PARTS + TABLE_PARTS * bool(options.tables):
+            parts[part]()
 
 
 if __name__ == "__main__":

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from benchmarks import samples
 
 import distboost
 from distboost import Placement, Settings
-from distboost.features.haar import HaarFeatures
 from distboost.kernels.cuda.device import require_gpu
 from distboost.types.settings import usable_cores
 
@@ -56,18 +56,18 @@ def time_sorting(rounds: int = 20) -> float:
     That is the search alone, with 30-bit weights: it neither names the stumps nor updates the weights.
     """
     part = distboost.load_mnist().train
-    family = HaarFeatures(part.x.shape[1:])
-    table = torch.as_tensor(family.matrix(part.x), device="cuda")
+    family = samples.stump_filters(part.x)
+    matrix = torch.as_tensor(family.matrix(part.x)[:, : len(part)], device="cuda")
     signs = np.where(part.y == np.arange(10)[:, None], 1, -1)
-    histograms = np.random.default_rng(0).dirichlet(np.ones(len(part)), 10) * 2**30
-    weights = torch.as_tensor((signs * histograms).astype(np.int32), device="cuda")
+    shares = np.random.default_rng(0).dirichlet(np.ones(len(part)), 10) * 2**30
+    weights = torch.as_tensor((signs * shares).astype(np.int32), device="cuda")
     positives, negatives = weights.clamp(min=0).sum(1), -weights.clamp(max=0).sum(1)
     times = []
     for number in range(rounds + 1):
         corners = torch.as_tensor(family.nodes(family.draw(0, number, 1000))["corners"].T.copy(), device="cuda").long()
         torch.cuda.synchronize()
         start = time.perf_counter()
-        a, b, c, d, e, f = (table[corner] for corner in corners)
+        a, b, c, d, e, f = (matrix[corner] for corner in corners)
         responses, order = (a - b + 2 * (d - c) + e - f).sort()
         can_cut = torch.nn.functional.pad(responses[:, :-1] < responses[:, 1:], (0, 1), value=1)
         leads = [(signed[order].cumsum(1, dtype=torch.int32) * can_cut).aminmax() for signed in weights]

@@ -1,23 +1,53 @@
+import json
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 from samples import blobs, dataset_of, fit, untidy_table
 
-from distboost import load_mnist, preset
+from distboost import Classifier, load_mnist, preset
 from distboost.cli.main import main
+from distboost.model import forest_onnx
+from distboost.model.views import usual_views
 from distboost.types.filters import KINDS
 
 
-def assert_same(classifier, x, folder):
+def exported(classifier, folder, *options):
     classifier.save(folder / "model.json")
-    assert main(["export", str(folder), "--onnx", str(folder / "model.onnx")]) == 0
+    assert main(["export", str(folder), "--onnx", str(folder / "model.onnx"), *options]) == 0
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     onnxruntime.disable_telemetry_events()
-    session = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
-    labels, scores = session.run(["label", "scores"], {"pixels" if x.ndim > 2 else "columns": x})
-    assert (scores == classifier.score_rows(x)).all()
-    assert labels.tolist() == classifier.classes[scores.argmax(1)].tolist()
+    return onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
+
+
+def assert_same(classifier, x, folder):
+    """On all rows, on the few that walk down trees, on one and on none."""
+    session, expected = exported(classifier, folder, "--probabilities"), classifier.score_rows(x)
+    for count in (len(x), forest_onnx.FEW, 1, 0):
+        labels, scores, probabilities = session.run(None, {"pixels" if x.ndim > 2 else "columns": x[:count]})
+        np.testing.assert_array_equal(scores, expected[:count], strict=True)
+        assert labels.tolist() == classifier.classes[scores.argmax(1)].tolist()
+        np.testing.assert_allclose(probabilities, classifier.probabilities(expected)[:count], 1e-9, 1e-15, strict=True)
+
+
+def test_two_outputs_by_default_and_the_facts_of_a_table(tmp_path):
+    classifier = fit(untidy_table(), preset(rounds=3))
+    session = exported(classifier, tmp_path)
+    assert [output.name for output in session.get_outputs()] == ["label", "scores"]
+    facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+    categories = [None, None, list("abcde"), list("vwxyz"), None]
+    assert facts == {"temperature": classifier.model.temperature, "classes": [0, 1, 2], "categories": categories}
+
+
+@pytest.mark.parametrize(("depth", "kinds"), [(2, ("box",)), (4, KINDS[:3]), (8, KINDS)])
+def test_trees_in_uneven_runs_and_pieces(depth, kinds, tmp_path, monkeypatch):
+    monkeypatch.setattr(forest_onnx, "RUN", 4)
+    monkeypatch.setattr(forest_onnx, "PIECE", 3)
+    data = blobs(900, classes=17)
+    settings = preset("fast", rounds=11, depth=depth, kinds=kinds, channels="pixels")
+    assert_same(fit(data, settings), data.test.x, tmp_path)
 
 
 @pytest.mark.parametrize("name", ["classic", "fast", "best"])
@@ -44,6 +74,13 @@ def test_other_shapes_and_text_labels(shape, settings, tmp_path):
     assert_same(fit(dataset_of(data.train.x, np.array(["dog", "猫"])[data.train.y]), settings), data.test.x, tmp_path)
 
 
+def test_views_and_intercepts(tmp_path):
+    data = blobs(300, (12, 9, 3))
+    model = fit(data, preset("fast", rounds=10, channels="pixels")).model
+    model = replace(model, views=usual_views((12, 9), mirror=True), intercepts=(0.1, 0.0, -0.3, 0.0))
+    assert_same(Classifier(model), data.test.x, tmp_path)
+
+
 @pytest.mark.parametrize("classes", [[False, True], [0.5, 1.5, 2.5]])
 def test_columns_right_at_their_thresholds(classes, tmp_path):
     rng = np.random.default_rng(0)
@@ -57,7 +94,7 @@ def test_columns_right_at_their_thresholds(classes, tmp_path):
 @pytest.mark.parametrize("name", ["classic", "fast"])
 def test_missing_cells_and_categories(name, tmp_path):
     x = untidy_table(seed=1).train.x
-    x[::7] = np.nan
+    x[::7], x[1::9, 2], x[2::9, 3] = np.nan, -1, 5  # and codes of no category
     assert_same(fit(untidy_table(), preset(name, rounds=40)), x, tmp_path)
 
 

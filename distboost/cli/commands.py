@@ -162,5 +162,5 @@ def export(options: Namespace) -> None:
         from distboost.export import write_onnx
 
         check_not_input(options.onnx, options.model)
-        write_onnx(distboost.Classifier.load(options.model).model, options.onnx)
+        write_onnx(distboost.Classifier.load(options.model).model, options.onnx, options.probabilities)
     terminal.say(f"Wrote {options.onnx}")

@@ -167,6 +167,7 @@ def build_parser() -> Parser:
 
     add = command("export", "write a model for use without distboost", takes_model=True).add_argument
     add("--onnx", metavar="FILE", type=Path, required=True)
+    add("--probabilities", action="store_true", help="give every class's probability as a third output")
 
     command("report", "write a run's report.html again").add_argument("run", metavar="RUN", type=Path)
 

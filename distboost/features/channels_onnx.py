@@ -1,5 +1,6 @@
 """The steps that make channels, as ONNX operators that give just what the kernel does."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,13 @@ def export_channels(g: Any, images: str, channels: Channels, program: Program) -
     return [planes for planes, step in zip(made, channels.steps, strict=True) if step.name]
 
 
-def _correlate(g: Any, planes: str, filters: np.ndarray, **options: Any) -> str:
-    margin = filters.shape[-1] // 2
-    padded = g.Pad(planes, [0, 0, margin, margin] * 2, mode="edge") if margin else planes
-    return g.Conv(padded, filters.astype(np.float32), **options)
+def _separable(g: Any, planes: str, down: Sequence[int], across: Sequence[int], shape: tuple[int, int, int]) -> str:
+    """Correlate each plane with the product of two lines of weights. For one plane MatMul is far quicker than Conv."""
+    matrices = []
+    for weights, side in zip((down, across), shape[1:], strict=True):
+        taps = (np.arange(side)[:, None] + np.arange(len(weights)) - len(weights) // 2).clip(0, side - 1)
+        matrices.append(np.array([np.bincount(line, weights, side) for line in taps], np.float32))
+    return g.MatMul(matrices[0], g.MatMul(planes, matrices[1].T))
 
 
 def _shifted(g: Any, values: str, shift: int) -> str:
@@ -37,17 +41,18 @@ def _shifted(g: Any, values: str, shift: int) -> str:
 
 def _convolve(g: Any, planes: str, step: Step, shape: tuple[int, int, int]) -> str:
     filters = np.reshape(step.weights, (-1, shape[0], step.size, step.size))
-    sums = g.Add(
-        _shifted(g, _correlate(g, planes, filters, strides=[step.stride] * 2), step.shift), np.float32(step.offset)
-    )
+    margin = step.size // 2
+    padded = g.Pad(planes, [0, 0, margin, margin] * 2, mode="edge") if margin else planes
+    sums = g.Conv(padded, filters.astype(np.float32), strides=[step.stride] * 2)
+    sums = g.Add(_shifted(g, sums, step.shift), np.float32(step.offset))
     return g.Clip(g.Abs(sums) if step.gain else sums, np.float32(0), np.float32(255))
 
 
 def _gradients(g: Any, planes: str, step: Step, shape: tuple[int, int, int]) -> str:
-    sobel, curve = np.outer([1, 2, 1], [-1, 0, 1]), np.outer([0, 1, 0], [-1, 2, -1])
+    smooth, slope, curve = [1, 2, 1], [-1, 0, 1], [-1, 2, -1]
     single = g.Reshape(planes, [-1, 1, *shape[1:]])
-    dx, dy, across, down = (_correlate(g, single, k[None, None]) for k in (sobel, sobel.T, curve, curve.T))
-    dx, dy = _shifted(g, dx, 2), _shifted(g, dy, 2)
+    dx, dy = (_shifted(g, _separable(g, single, *lines, shape), 2) for lines in [(smooth, slope), (slope, smooth)])
+    across, down = (_separable(g, single, *lines, shape) for lines in [([1], curve), (curve, [1])])
     (east, west), (south, north) = ([g.Relu(d), g.Relu(g.Neg(d))] for d in (dx, dy))
     both = g.Min(g.Abs(dx), g.Abs(dy))
     straight = [g.Relu(g.Sub(part, both)) for part in (east, west, south, north)]
@@ -58,7 +63,8 @@ def _gradients(g: Any, planes: str, step: Step, shape: tuple[int, int, int]) -> 
 
 def _normalise(g: Any, planes: str, step: Step, shape: tuple[int, int, int]) -> str:
     total, area = g.Min(g.ReduceSum(planes, [1]), np.float32(32767 // step.size)), step.size**2
-    box = g.Add(_correlate(g, total, np.ones((1, 1, step.size, step.size))), np.float32(step.offset * area))
+    ones = [1] * step.size
+    box = g.Add(_separable(g, total, ones, ones, shape), np.float32(step.offset * area))
     factor = g.Min(g.Floor(g.Div(np.float32(step.gain * 512 * area), box)), np.float32(32767))
     return g.Min(_shifted(g, g.Mul(planes, factor), 9), np.float32(255))
 

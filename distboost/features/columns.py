@@ -129,17 +129,21 @@ class ColumnFeatures(Features):
         """Search the edges as the kernel does, with the same steps for every entry."""
         g, binning = graph, self.binning
         values = g.Gather(g.Transpose(rows), binning["column"])
-        most = 1 << int(binning["count"].max(initial=0)).bit_length()
-        edges, starts = np.full((len(binning), most), np.inf), most * np.arange(len(binning))[:, None]
-        bins = np.tile(np.arange(most, dtype=np.int32), (len(binning), 1))
-        for k, entry in enumerate(self._entries):  # a code is found among the whole numbers, and then looked up
-            edges[k, : len(entry.edges)] = np.arange(len(entry.edges)) + 0.5 if entry.coded else entry.edges
-            bins[k] = np.pad(entry.edges, (0, most - len(entry.edges))) if entry.coded else bins[k]
-        found = g.Expand(starts, g.Shape(values))
+        most = 1 << int((binning["count"] + binning["coded"]).max(initial=0)).bit_length()
+        edges, bins = np.full((len(binning), most), np.inf), np.tile(np.arange(most, dtype=np.int32), (len(binning), 1))
+        for k, entry in enumerate(self._entries):
+            count = len(entry.edges)
+            if entry.coded:  # a code is found among the whole numbers, and then looked up; any other value gets bin 0
+                edges[k, : count + 1] = np.nextafter(np.arange(count + 1.0), -np.inf)
+                bins[k] = np.pad(entry.edges, (1, most - count - 1))
+            else:
+                edges[k, :count] = entry.edges
+        found, edges_name = g.Expand(np.int32(0), g.Shape(values)), g.constant(edges)
         while most := most // 2:
-            below = g.Less(g.Gather(edges.ravel(), g.Add(found, most - 1)), values)
-            found = g.Add(found, g.Mul(g.cast(below, np.int64), most))
-        return g.Where(g.IsNaN(values), binning["missing"].astype(np.int32)[:, None], g.Gather(bins.ravel(), found))
+            below = g.Less(g.GatherElements(edges_name, g.Add(found, np.int32(most - 1)), axis=1), values)
+            found = g.Add(found, g.Mul(g.cast(below, np.int32), np.int32(most)))
+        missing = binning["missing"].astype(np.int32)[:, None]
+        return g.cast(g.Where(g.IsNaN(values), missing, g.GatherElements(bins, found, axis=1)), self.dtype)
 
     def document(self) -> dict[str, Any]:
         keys = [

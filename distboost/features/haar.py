@@ -132,8 +132,9 @@ class HaarFeatures(Features):
         g, entries = graph, []
         planar = g.Transpose(rows, perm=[0, 3, 1, 2]) if self.schema.colour else g.Unsqueeze(rows, [1])
         for planes in export_channels(g, g.cast(planar, np.float32), self.channels, self.program):
-            padded = g.Pad(g.Transpose(g.cast(planes, np.int32), perm=[1, 2, 3, 0]), [0, 1, 1, 0, 0, 0, 0, 0])
-            entries.append(g.Flatten(g.CumSum(g.CumSum(padded, 1), 2), axis=3))
+            by_pixel = g.Transpose(g.cast(planes, np.uint8), perm=[1, 2, 3, 0])
+            padded = g.cast(g.Pad(by_pixel, [0, 1, 1, 0, 0, 0, 0, 0]), np.int32)
+            entries.append(g.Flatten(g.cast(g.CumSum(g.CumSum(padded, 1), 2), self.dtype), axis=3))
         return g.Concat(*entries, axis=0)
 
     def document(self) -> dict[str, Any]:

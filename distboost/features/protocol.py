@@ -67,7 +67,7 @@ class Features(Protocol):
         """Share out an amount for each feature of `on_input` among the pixels or columns that it reads, as float64."""
 
     def export(self, graph: Any, rows: str) -> str:
-        """Add the ONNX operators that turn input rows into their int32 matrix (entries, n), and return its name."""
+        """Add the ONNX operators that turn input rows into their matrix (entries, n), and return its name."""
 
     def document(self) -> dict[str, Any]:
         """Give the keys of `model.json` from which the family is made again."""

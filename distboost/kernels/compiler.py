@@ -39,6 +39,11 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     return njit(function, forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
 
 
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Do what `inline` does, but leave a long loop in a function of its own, where it has the registers to itself."""
+    return njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+
+
 @contextmanager
 def _signals_held() -> Iterator[None]:
     """Hold back Ctrl-C and SIGTERM. An exception in one of LLVM's callbacks is lost, and leaves it without its code."""

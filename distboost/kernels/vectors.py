@@ -199,6 +199,27 @@ def float_total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def running_total(_: Any, vector: Any, width: Any) -> Any:
+    """Take integers as groups of `len(width)`, and give the sum of each group and all before it."""
+
+    def build(c: Any, b: Any, s: Any, a: Any) -> Any:
+        value, count, step = a[0], vector.count, width.count
+        while step < count:
+            value = b.add(value, _shuffle(b, value.type(None), value, range(count - step, 2 * count - step)))
+            step *= 2
+        return value
+
+    return vector(vector, width), build
+
+
+@intrinsic
+def repeat_last(_: Any, vector: Any, width: Any) -> Any:
+    """Fill a vector with copies of its last `len(width)` elements."""
+    order = [vector.count - width.count + i % width.count for i in range(vector.count)]
+    return vector(vector, width), lambda c, b, s, a: _shuffle(b, a[0], a[0], order)
+
+
+@intrinsic
 def interleave(_: Any, first: Any, second: Any) -> Any:
     """Give first[0], second[0], first[1], second[1] and so on."""
     order = [i + half for i in range(first.count) for half in (0, first.count)]

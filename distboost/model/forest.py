@@ -11,8 +11,8 @@ import numpy as np
 from distboost.kernels.features.matrix import fill_matrix
 from distboost.kernels.trees.routing import add_trees, class_width, find_leaves, traverse_trees
 from distboost.kernels.vectors import BLOCK, padded
+from distboost.model.forest_onnx import ForestGraph
 from distboost.model.model import Model, Splits
-from distboost.types.filters import CORNER_FACTORS
 from distboost.types.fixed_point import LEAF_UNIT
 
 FEW = 6
@@ -131,29 +131,8 @@ class Forest(Model):
         return np.full((self.rounds, 1), np.nan), np.ones((self.rounds, 1))
 
     def export(self, graph: Any, rows: str) -> str:
-        trees, g = self._compiled[0], graph
-        entries = g.Transpose(self.features.export(g, rows))
-        index = g.Expand(np.arange(len(trees), dtype=np.int32), g.Concat(g.Shape(rows, end=1), [1], axis=0))
-        for level in range(
-            trees.shape[1].bit_length()
-        ):  # among the nodes of one level of all trees, and then the leaves
-            nodes, responses = trees[:, 2**level - 1 : 2 ** (level + 1) - 1].ravel(), None
-            terms = [(nodes["corners"][:, c], f) for c, f in enumerate(CORNER_FACTORS) if nodes["corners"][0, c] >= 0]
-            for corners, factor in terms + [
-                (at + nodes["shift"], -f * (nodes["shift"] != 0)) for at, f in terms if nodes["shift"].any()
-            ]:
-                term = g.Mul(
-                    g.GatherElements(entries, g.Gather(corners, index), axis=1),
-                    g.Gather(factor, index) if factor.ndim else factor,
-                )
-                responses = g.Add(responses, term) if responses else term
-            index = g.Add(
-                g.Add(index, index), g.cast(g.GreaterOrEqual(responses, g.Gather(nodes["cut"], index)), np.int32)
-            )
-        leaves = g.cast(
-            g.Gather(self.leaves[..., : len(self.classes)].reshape(-1, len(self.classes)), index), np.float64
-        )
-        return g.Div(g.ReduceSum(leaves, [1], keepdims=0), float(LEAF_UNIT))
+        forest = ForestGraph(graph, self._compiled[0], self.leaves[..., : len(self.classes)])
+        return graph.Div(forest.sums(graph, rows, self.features.export(graph, rows)), float(LEAF_UNIT))
 
     def document(self) -> dict[str, Any]:
         arrays = {

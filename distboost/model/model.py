@@ -10,7 +10,6 @@ import numpy as np
 from distboost.features.protocol import Features
 from distboost.model.views import View
 from distboost.types.dataset import Label, Schema
-from distboost.types.filters import CORNER_FACTORS
 
 
 class Splits(NamedTuple):
@@ -98,18 +97,3 @@ class Model(ABC):
         features, _, amounts = self.influences(None)
         shares = self.features.spread(features, amounts).clip(min=0)
         return shares / (shares.sum() or 1.0)
-
-
-def export_responses(g: Any, matrix: str, nodes: np.ndarray) -> str:
-    """Add the ONNX operators that give the int32 responses (nodes, n) to some NODEs, from a `matrix` (entries, n)."""
-    corners = nodes["corners"].T
-    if (corners[1] < 0).all():
-        return g.Gather(matrix, corners[0])
-    a, b, c, d, e, f = (g.Gather(matrix, entries) for entries in corners)
-    middle = g.Sub(d, c)
-    responses = g.Add(g.Add(g.Sub(a, b), g.Sub(e, f)), g.Add(middle, middle))
-    if nodes["shift"].any():
-        terms = g.Gather(matrix, corners + nodes["shift"])
-        factors = CORNER_FACTORS[:, None, None] * (nodes["shift"] != 0)[:, None]
-        responses = g.Sub(responses, g.ReduceSum(g.Mul(terms, factors), [0], keepdims=0))
-    return responses

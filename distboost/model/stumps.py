@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distboost.features.protocol import Features
+from distboost.features.responses_onnx import corner_table, sum_terms
 from distboost.kernels.stumps.prediction import add_votes
 from distboost.kernels.vectors import padded
-from distboost.model.model import Model, Splits, export_responses
+from distboost.model.model import Model, Splits
 from distboost.types.dataset import Label
 from distboost.types.filters import Filter, Stump
 
@@ -118,7 +119,7 @@ class StumpModel(Model):
 
     def _speaks_for(self, label: int) -> np.ndarray:
         """Give what each stump's vote counts for in a class's sum: 1, 0 or -1."""
-        signs = by_class(np.eye(len(self.boosters)))[:, label]
+        signs = np.eye(1, len(self.boosters), label)[0] if len(self.boosters) > 1 else np.array([2.0 * label - 1])
         return signs.repeat(np.diff(self._compiled.bounds)[:, 0])
 
     def _splits(self, factors: np.ndarray) -> Splits:
@@ -137,16 +138,22 @@ class StumpModel(Model):
 
     def export(self, graph: Any, rows: str) -> str:
         """Pad each booster to one length with votes of weight 0, and sum them in the order that `add_votes` does."""
-        (family, _, nodes, weights, bounds), g = self._compiled, graph
+        family, _, nodes, weights, bounds = self._compiled
         if not len(nodes):
-            return g.Expand(0.0, g.Concat(g.Shape(rows, end=1), [len(self.classes)], axis=0))
+            return graph.zeros(rows, len(self.classes))
         indices = bounds[:, :1] + np.arange(np.diff(bounds).max())
         real = indices < bounds[:, 1:]
-        own, amounts = nodes[(indices * real).ravel()], (weights[indices * real] * real).reshape(-1, 1)
-        above = g.GreaterOrEqual(export_responses(g, family.export(g, rows), own), own["cut"][:, None])
-        votes = g.Reshape(g.Where(above, amounts, -amounts), [*indices.shape, -1])
-        sums = g.Transpose(g.Gather(g.CumSum(votes, 1), -1, axis=1))
-        return g.Mul(sums, [-1.0, 1.0]) if len(self.boosters) == 1 else sums
+        nodes, weights, matrix = nodes[indices * real], weights[indices * real] * real, family.export(graph, rows)
+
+        def booster_sums(g: Any, cuts: str, weights: str, *corners: str) -> str:
+            responses = sum_terms(g, [g.Gather(matrix, entries) for entries in corners])
+            above = g.cast(g.GreaterOrEqual(responses, cuts), np.int8)
+            votes = g.cast(g.Sub(g.Add(above, above), np.int8(1)), np.float64)  # far quicker than Where
+            return g.Gather(g.CumSum(g.Mul(votes, weights), 0), -1)
+
+        arrays = nodes["cut"].astype(family.dtype)[..., None], weights[..., None], *corner_table(nodes)
+        sums = graph.Transpose(graph.stack(booster_sums, *arrays, rank=1))
+        return graph.Mul(sums, [-1.0, 1.0]) if len(self.boosters) == 1 else sums
 
     def document(self) -> dict[str, Any]:
         boosters = ({"label": b.label, "stumps": list(map(_entry, b.stumps))} for b in self.boosters)

@@ -17,8 +17,13 @@ def alone(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str,
 
 
 def _with_memory(function: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
-    figures, peak = function(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"MB": peak * (1 if sys.platform == "darwin" else 1024) / 1e6} | figures
+    figures = function(*arguments)
+    return {"MB": megabytes(resource.getrusage(resource.RUSAGE_SELF))} | figures
+
+
+def megabytes(usage: resource.struct_rusage) -> float:
+    """Give a process's peak memory."""
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def seconds(call: Callable[[], Any], times: int = 1) -> float:
@@ -42,15 +47,12 @@ def row(*cells: object) -> None:
 
 
 def figure(value: float) -> str:
-    return (
-        f"{value:,.0f}"
-        if value >= 100
-        else f"{value:.1f}"
-        if value >= 10
-        else f"{value:.2g}"
-        if value < 1
-        else f"{value:.2f}"
-    )
+    """Round to about three digits."""
+    if value >= 100:
+        return f"{value:,.0f}"
+    if value >= 10:
+        return f"{value:.1f}"
+    return f"{value:.2f}" if value >= 1 else f"{value:.2g}"
 
 
 def against(peer: float, ours: float) -> str:

@@ -5,11 +5,14 @@ import os
 import numpy as np
 
 from distboost import Source, read_dataset
+from distboost.features.channel_sets import channel_set
 from distboost.features.haar import HaarFeatures
-from distboost.types.dataset import Dataset, ImageSchema, Split
+from distboost.types.dataset import MAX_SIDE, Dataset, ImageSchema, Split
 from distboost.types.filters import CORNER_FACTORS
 
 FASHION_VARIABLE = "DISTBOOST_FASHION"
+CELL_SIZE = (2, 10)
+"""The default on small images. Giving it keeps larger ones from being averaged down."""
 
 
 def images(name: str) -> Dataset:
@@ -46,15 +49,28 @@ def _many_classes(digits: Split, clothes: Split) -> tuple[np.ndarray, np.ndarray
     return np.choose(view[:, None, None], views), np.choose(view, labels)
 
 
+def stump_filters(x: np.ndarray) -> HaarFeatures:
+    """Give the filters that stumps draw from, on the pixels of these images as they are."""
+    schema = ImageSchema(x.shape[1:])
+    return HaarFeatures(schema, channel_set("pixels", schema, MAX_SIDE), cell_size=CELL_SIZE)
+
+
 def responses(x: np.ndarray, count: int) -> np.ndarray:
     """float32 (images, count): fixed filters' responses, for peers that cannot draw their own."""
-    family = HaarFeatures(x.shape[1:])
+    family = stump_filters(x)
     corners, result = family.nodes(family.draw(0, 0, count))["corners"], np.empty((len(x), count), np.float32)
     for first in range(0, len(x), 512):
-        table = family.matrix(x[first : first + 512])
-        values = sum(table[corners[:, c]] * np.int16(CORNER_FACTORS[c]) for c in range(6))
+        matrix = family.matrix(x[first : first + 512])
+        values = sum(matrix[corners[:, c]] * np.int16(CORNER_FACTORS[c]) for c in range(6))
         result[first : first + 512] = values.T[: len(x) - first]
     return result
+
+
+def noise(classes: int) -> Dataset:
+    """Give 5,000 random images of 16 × 16, dealt out to so many classes."""
+    x = np.random.default_rng(0).integers(0, 256, (5000, 16, 16), np.uint8)
+    rows = Split(x, np.arange(len(x), dtype=np.int32) % classes)
+    return Dataset(rows, rows.take(slice(0)), tuple(range(classes)), ImageSchema(x.shape[1:]))
 
 
 def table(name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The speed of stumps: training on images and tables, prediction and start-up."""
+"""The speed of stumps: training on images and tables, their memory, and start-up."""
 
 import os
 import subprocess
@@ -39,12 +39,9 @@ SKLEARN_CELLS = 10**8
 
 def our_rounds(name: str, placement: distboost.Placement) -> dict[str, Any]:
     data, rounds = samples.images(name), IMAGE_ROUNDS[name]
-    metrics = distboost.train(data, distboost.Settings(rounds=rounds), placement).metrics
+    metrics = distboost.train(data, distboost.Settings(rounds=rounds, cell_size=samples.CELL_SIZE), placement).metrics
     per = 1000 / (len(data.classes) if len(data.classes) > 2 else 1)
-    checks = [check["seconds"] for check in metrics["checks"]]
-    tenth = max(len(checks) // 10, 1)
-    early, late = checks[tenth - 1] / tenth / 10, (checks[-1] - checks[-1 - tenth]) / tenth / 10
-    return {"ms": metrics["train_seconds"] / rounds * per, "early": early * per, "late": late * per}
+    return {"ms": metrics["train_seconds"] / rounds * per}
 
 
 def _features(name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +97,6 @@ def images(address: str | None, only: list[str] | None) -> None:
     heading(
         "ms per booster and round",
         "distboost",
-        "first, last tenth",
         "LightGBM, all rows",
         "LightGBM, 30% of rows",
         "XGBoost",
@@ -108,8 +104,8 @@ def images(address: str | None, only: list[str] | None) -> None:
         "Peak MB: distboost, LightGBM",
     )
     cores = usable_cores()
-    cases = [(name, name, distboost.Placement(threads=1)) for name in only or IMAGE_ROUNDS]
-    cases.insert(1, (f"{cases[0][1]}, {cores} threads", cases[0][1], distboost.Placement(threads=cores)))
+    cases = [(name, name, distboost.Placement(threads=1)) for name in IMAGE_ROUNDS if not only or name in only]
+    cases += [] if only else [(f"MNIST, {cores} threads", "MNIST", distboost.Placement(threads=cores))]
     cases += [("MNIST, on Ray", "MNIST", distboost.Placement(address=address))] if address else []
     for title, name, placement in cases:
         threads = placement.threads or cores
@@ -121,14 +117,8 @@ def images(address: str | None, only: list[str] | None) -> None:
             alone(sklearn_rounds, name) if slow and threads == 1 else None,
         ]
         peers = [against(peer["ms"], ours["ms"]) if peer else "" for peer in (light, *others)]
-        tenths = "" if placement.address else f"{figure(ours['early'])}, {figure(ours['late'])}"
-        row(
-            title,
-            figure(ours["ms"]),
-            tenths,
-            *peers,
-            "" if placement.address else f"{ours['MB']:,.0f}, {light['MB']:,.0f}",
-        )
+        memory = "" if placement.address else f"{ours['MB']:,.0f}, {light['MB']:,.0f}"
+        row(title, figure(ours["ms"]), *peers, memory)
 
 
 def table_fit(name: str, library: str) -> dict[str, Any]:
@@ -156,10 +146,12 @@ def table_fit(name: str, library: str) -> dict[str, Any]:
     return {"ms": min(seconds(partial(way.fit, x, y), times) for way in ways) * 1000 * rounds / ran, "ran": ran}
 
 
-def tables() -> None:
+def tables(only: list[str] | None) -> None:
     libraries = ["distboost", "LightGBM", "XGBoost", "scikit-learn"]
     heading("`fit`, ms", "Rounds", *libraries, "Peak MB: distboost, LightGBM")
     for name, rounds in TABLE_ROUNDS.items():
+        if only and name not in only:
+            continue
         ours, *peers = (alone(table_fit, name, library) for library in libraries)
         cells = [
             against(p["ms"], ours["ms"]) + (f", from {p['ran']} rounds" if p["ran"] < rounds else "") for p in peers
@@ -167,30 +159,16 @@ def tables() -> None:
         row(name, rounds, figure(ours["ms"]), *cells, f"{ours['MB']:,.0f}, {peers[0]['MB']:,.0f}")
 
 
-def predictions() -> dict[str, Any]:
-    import lightgbm
-
-    data = samples.images("1,000 images")
-    ours = distboost.train(data, distboost.Settings(filters=100)).classifier
-    given, x = samples.responses(data.test.x, 1000), data.test.x
-    options = LIGHTGBM | {"objective": "multiclass", "num_class": 10, "learning_rate": 0.01}
-    peer = lightgbm.train(options, lightgbm.Dataset(samples.responses(data.train.x, 1000), data.train.y), 500)
-    assert peer.num_trees() == sum(len(booster.stumps) for booster in ours.model.boosters) == 5000
-    theirs = partial(peer.predict, num_threads=1, raw_score=True)
-    return {
-        title: [
-            seconds(partial(predict, rows[:count]), times) * unit
-            for predict, rows in [(ours.predict, x), (theirs, given)]
-        ]
-        for title, count, times, unit in [("10,000 images, ms", 10_000, 5, 1e3), ("One image, µs", 1, 2000, 1e6)]
-    }
+def noise_rounds(classes: int) -> dict[str, Any]:
+    distboost.train(samples.noise(classes), distboost.Settings(rounds=2, filters=20), distboost.Placement(threads=1))
+    return {}
 
 
-def prediction() -> None:
-    heading("Predicting with 10 × 500 stumps", "distboost, from pixels", "LightGBM, features given")
-    for title, figures in alone(predictions).items():
-        if title != "MB":
-            row(title, figure(figures[0]), against(figures[1], figures[0]))
+def memory() -> None:
+    counts = (50, 250, 500, 1000)
+    alone(noise_rounds, counts[0])  # compiling takes memory too
+    heading("Classes", *(f"{count:,}" for count in counts))
+    row("Peak MB", *(figure(alone(noise_rounds, count)["MB"]) for count in counts))
 
 
 def startup() -> None:

@@ -67,7 +67,7 @@ def test_the_fixed_keys_alone_make_a_model(tmp_path):
         ("filters", (*STUMP, "filter", "height"), 2**40, "damaged"),
         ("filters", (*STUMP, "filter", "top"), 2**15 - 1, "outside the image"),
         ("filters", (*STUMP, "filter", "width"), 2**70, "damaged"),
-        ("filters", (*STUMP, "filter", "kind"), "box", "kind"),
+        ("filters", (*STUMP, "filter", "kind"), "diagonal", "kind"),
         ("filters", (*STUMP, "weight"), float("nan"), "damaged"),
         ("filters", ("boosters", 1, "label"), 9, "do not match"),
         ("filters", ("classes",), [3, 2, 1, 0], "sorted"),

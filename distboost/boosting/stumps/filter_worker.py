@@ -2,35 +2,37 @@
 
 import math
 import threading
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from distboost.boosting.protocols import Threads, partition
 from distboost.boosting.stumps.booster import StumpBooster, StumpBoosters
-from distboost.boosting.stumps.rows import BEST_SPLIT, StumpRows, constant_split
+from distboost.boosting.stumps.rows import BEST_SPLIT, StumpRows, constant_split, tiles_of
+from distboost.boosting.stumps.screen import FEWEST_ROWS, Screen
 from distboost.boosting.stumps.search import SearchRequest, reduce
 from distboost.kernels.stumps.bins import LEVELS, MOST_BINS, plan_bins
 from distboost.kernels.stumps.histograms import FIELDS, SWEEP, TOGETHER, fill, find_lower_bounds, pack
 from distboost.kernels.stumps.refinement import refine
-from distboost.kernels.vectors import BLOCK, aligned_zeros
+from distboost.kernels.vectors import aligned_zeros
 
 PASS_BOOSTERS = 4 * FIELDS
 """Boosters in one pass: 32 bytes a row. Twice as many take more than twice as long."""
-TILE = 8192
+TILE = 10240
 """Rows that all features visit before the next are read, so that the matrix comes from the cache."""
+LAST_CACHE = 2**25
+"""Bytes. Where a tile of the matrix is larger anyway, tiles are twice as long, which halves their unpacking."""
 CACHED = 3 * 2**20
 """Bytes of histograms that are filled from all rows before the next are begun."""
-PROBES = 16
-"""Blocks of rows that bins are planned from, for each word: more boosters gain more from tight bounds."""
+PROBES = 6
+"""Blocks of rows that bins are planned from, and up to as many more for each word, as more gain from tight bounds."""
 BATCH = 1024
 """Features whose histograms a thread keeps at a time."""
 
 
 def bins_for(rows: int) -> int:
     """Choose the number of bins: more cost more to unpack, and leave fewer features to refine."""
-    return 64 if rows < 2000 else 128 if rows < 20_000 else MOST_BINS
+    return 64 if rows < 2000 else 128 if rows < 24_000 else MOST_BINS
 
 
 class Pass:
@@ -39,25 +41,17 @@ class Pass:
     Attributes:
         which: their slice of all boosters.
         width: a tuple with an item for each word of a packed row, by which the kernels are specialised.
-        tiles: (start, stop, the booster for which the rows are positive, or -1).
+        edges: booster b's class has the rows edges[b]:edges[b + 1].
+        tiles: (start, stop) of each tile.
         packed, scales: their weights, as the kernel `pack` leaves them.
     """
 
-    def __init__(self, boosters: StumpBoosters, which: slice, starts: np.ndarray) -> None:
+    def __init__(self, boosters: StumpBoosters, which: slice, starts: np.ndarray, tile: int) -> None:
         self.which, self.members, self.weights = which, boosters.members[which], boosters.weights[which]
         self.width = (0,) * next(words for words in (1, 2, 4) if words * FIELDS >= len(self.members))
         self.fields = math.ceil(len(self.members) / len(self.width))
-        first, last = self.members[0].label, self.members[-1].label
-        edges = [0, *starts[first : last + 2], starts[-1]]
-        owners = [-1, *range(len(self.members)), -1]
-        self.tiles = np.array(
-            [
-                (start + tile.start, start + tile.stop, booster)
-                for (start, stop), booster in zip(pairwise(edges), owners, strict=True)
-                if start < stop
-                for tile in partition(stop - start, [1] * math.ceil((stop - start) / TILE), BLOCK)
-            ]
-        )
+        self.edges = starts[self.members[0].label : self.members[-1].label + 2].copy()
+        self.tiles = np.array(tiles_of(0, starts[-1], tile))
         self.packed = aligned_zeros((starts[-1], len(self.width)), np.int64)
         self.scales = aligned_zeros((len(self.tiles), FIELDS, SWEEP), np.int32)
 
@@ -70,33 +64,37 @@ class FilterWorker:
     """Searches filters for all boosters."""
 
     def __init__(self, job: StumpRows, boosters: StumpBoosters, pool: Threads) -> None:
-        self._train, self._one_sided, self._spacing, self.boosters, self._pool = (
-            job.train,
-            job.one_sided,
-            job.spacing,
-            boosters,
-            pool,
-        )
+        self._train, self._one_sided, self._spacing = job.train, job.one_sided, job.spacing
+        self.boosters, self._pool = boosters, pool
         groups = partition(len(boosters.members), [1] * math.ceil(len(boosters.members) / PASS_BOOSTERS))
-        self._passes, self._bins = [Pass(boosters, which, job.starts) for which in groups], bins_for(job.train.count)
+        tile = TILE if job.train.matrix[:, :TILE].nbytes <= LAST_CACHE else 2 * TILE
+        self._passes = [Pass(boosters, which, job.starts, tile) for which in groups]
+        self._bins = bins_for(job.train.count)
         self._histograms, self._scratch = aligned_zeros((0,), np.int32), threading.local()
+        screened = len(boosters.members) == 1 and job.train.count >= FEWEST_ROWS
+        self._screen = Screen(job, boosters.members[0], pool) if screened else None
 
     def search(self, request: SearchRequest) -> np.ndarray:
-        best_splits = np.array(
-            [constant_split(b.positives, b.negatives, b.finished) for b in self.boosters.members], BEST_SPLIT
-        )
+        constants = [constant_split(b.positives, b.negatives, b.finished) for b in self.boosters.members]
+        best_splits = np.array(constants, BEST_SPLIT)
         order = request.candidates["corners"][:, 0].argsort()  # neighbours share corners, and so the cache
         features, numbers = request.candidates.take(order), order + request.first
-        batch = BATCH * self._pool.threads
+        batch, improve = BATCH * self._pool.threads, self._improve_screened if self._screen else self._improve
         for group in self._passes:
             if not all(member.finished for member in group.members):
                 self._pool.split(group.pack, len(group.tiles), group.weights.size)
                 for first in range(0, len(order), batch):
                     part = slice(first, first + batch)
-                    best_splits[group.which] = self._improve(
-                        group, features[part], numbers[part], best_splits[group.which]
-                    )
+                    best_splits[group.which] = improve(group, features[part], numbers[part], best_splits[group.which])
         return best_splits
+
+    def _improve_screened(
+        self, group: Pass, features: np.ndarray, numbers: np.ndarray, best_splits: np.ndarray
+    ) -> np.ndarray:
+        assert self._screen
+        return self._screen.search(
+            features, lambda some, best: self._improve(group, features[some], numbers[some], best), best_splits
+        )
 
     def _improve(self, group: Pass, features: np.ndarray, numbers: np.ndarray, best_splits: np.ndarray) -> np.ndarray:
         """Improve one pass's `best_splits` with a batch of filters."""
@@ -106,13 +104,13 @@ class FilterWorker:
             self._histograms = aligned_zeros((math.prod(shape),), np.int32)
         histograms = self._histograms[: math.prod(shape)].reshape(shape)
         lower_bounds = np.empty((count, group.fields * words), np.int32)
-        bins, wide = np.empty((count, LEVELS), np.uint8), np.empty((count, self._bins), np.int8)
+        bins, wide = np.empty((count, LEVELS), np.uint8), np.empty((count, self._bins, words), np.int8)
+        probes = PROBES + PROBES * words * self._bins // MOST_BINS
 
         def bound(part: slice) -> None:
-            counts = aligned_zeros((TOGETHER, MOST_BINS, words), np.int64)
-            weights = group.tiles, group.packed, group.scales, group.width
-            plan_bins(matrix, features[part], self._spacing, PROBES * words, bins[part], wide[part])
-            fill(matrix, features[part], bins[part], weights, counts, histograms[part])
+            weights = group.edges, group.tiles, group.packed, group.scales, group.width
+            plan_bins(matrix, features[part], self._spacing, probes, bins[part], wide[part])
+            fill(matrix, features[part], bins[part], weights, histograms[part])
             find_lower_bounds(histograms[part], wide[part], group.width, self._one_sided, lower_bounds[part])
 
         threads = self._pool.threads

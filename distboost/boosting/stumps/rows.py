@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distboost.kernels.vectors import padded
+from distboost.boosting.protocols import partition
+from distboost.kernels.vectors import BLOCK, padded
 from distboost.types.fixed_point import quantise_error
 
 BEST_SPLIT = np.dtype([(field, np.int64) for field in ("cost", "number", "error", "total", "cut", "flipped")])
@@ -62,9 +63,9 @@ class StumpRows:
 
 
 class Order(NamedTuple):
-    """Training `rows` sorted by class, each class padded to whole blocks with weightless copies of its last row.
+    """Training `rows` sorted by class, and padded to whole blocks with weightless copies of the last.
 
-    `labels` are as in `Rows`, and `starts` (classes + 1,) says where each class begins.
+    `labels` are as in `Rows`, and `starts` (classes + 1,) says where each class begins. The last has the padding.
     """
 
     rows: np.ndarray
@@ -74,11 +75,13 @@ class Order(NamedTuple):
 
 def sort_by_class(y: np.ndarray, rows: np.ndarray, classes: int) -> Order:
     """Find the order of those `rows` of the labels `y` that are trained on."""
-    counts = np.bincount(y[rows], minlength=classes)
-    sizes = np.array([padded(count) for count in counts])
-    starts = np.concatenate([[0], np.cumsum(sizes)])
-    label = np.repeat(np.arange(classes), sizes)
-    rank = np.arange(starts[-1]) - starts[label]
-    index = (np.cumsum(counts) - counts)[label] + np.minimum(rank, counts[label] - 1)
-    ordered = rows[np.argsort(y[rows], kind="stable")]
-    return Order(ordered[index], np.where(rank < counts[label], label, -1).astype(np.int16), starts)
+    ordered, padding = rows[np.argsort(y[rows], kind="stable")], (0, padded(len(rows)) - len(rows))
+    labels = y[ordered].astype(np.int16)
+    starts = np.append(labels.searchsorted(np.arange(classes)), padded(len(rows)))
+    return Order(np.pad(ordered, padding, "edge"), np.pad(labels, padding, constant_values=-1), starts)
+
+
+def tiles_of(start: int, stop: int, most: int) -> list[tuple[int, int]]:
+    """Cut whole blocks of rows into even tiles (start, stop) of about the `most` rows, or fewer."""
+    parts = partition(stop - start, [1] * -(-(stop - start) // most), BLOCK)
+    return [(start + part.start, start + part.stop) for part in parts if part.start < part.stop]

@@ -33,7 +33,7 @@ def level_of(matrix: np.ndarray, r: Any) -> Any:
     """Quantise responses: levels are 1 wide near zero, where responses crowd, and then the leading bits of a float."""
     below = r < 0
     size = where(below, r ^ -1, r - 1)
-    if matrix.itemsize == 2:  # two rows to each 32-bit element, so that nothing moves between elements
+    if np.iinfo(matrix.dtype).bits == 16:  # two rows to each 32-bit element, so that nothing moves between elements
         pairs = reinterpret(convert(size, np.int16) + 64, np.int32)
         even, odd = _float_bits(pairs & 0xFFFF), _float_bits(pairs >> 16 & 0xFFFF)
         level = reinterpret(even >> 17 | odd >> 17 << 16, np.int16) - (127 + 6 << 6)
@@ -59,7 +59,7 @@ def plan_bins(
     """Plan each feature's bins from at `most` so many blocks of its rows. Responses are multiples of `spacing`.
 
     uint8 `bins` (features, LEVELS) gets each level's bin; zero has a bin of its own, and the last ZEROS - 1 bins are
-    its spares. int8 `wide` (features, bins) is 0 for a bin that can hold only one response, and -1 for the rest.
+    its spares. int8 `wide` (features, bins, words) is 0 for a bin that can hold only one response, and else -1.
     """
     blocks, count = matrix.shape[1] // BLOCK, wide.shape[1]
     probes = min(most, blocks // 4 + 1)
@@ -67,6 +67,7 @@ def plan_bins(
     near = np.empty(len(NEAR_ZERO), np.int16)
     for i in range(0, len(near), BLOCK):
         store(near, i, level_of(matrix, load(NEAR_ZERO, i, BLOCK) * spacing))
+    wide.reshape(-1)[:] = -1
     for k in range(len(nodes)):
         at, ahead = locate(matrix, nodes[k].corners), locate(matrix, nodes[min(k + 1, len(nodes) - 1)].corners)
         for probe in range(probes):
@@ -93,8 +94,7 @@ def plan_bins(
                 middles = convert(load(MIDDLES, 0, ZEROS) * share + b, np.int32)
                 store(bins, k * LEVELS + group * ZEROS, convert(middles, np.uint8))
                 b += share
-        for j in range(count):
-            wide[k, j] = -1
         for i in range(1, len(near) - 1):
             if bins[k, near[i - 1]] != bins[k, near[i]] != bins[k, near[i + 1]]:
-                wide[k, bins[k, near[i]]] = 0
+                for word in range(wide.shape[2]):
+                    wide[k, bins[k, near[i]], word] = 0

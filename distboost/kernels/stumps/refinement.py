@@ -33,7 +33,7 @@ def _open_bins(
     upper_bound = min(upper_bound, weight + ERROR_STEP + ((low - below) << COARSE_BITS)) >> COARSE_BITS
     first, last, error = count, -1, above
     for b in range(count):
-        if error - (wrong_above[b, word] & wide[b]) <= upper_bound:
+        if error - (wrong_above[b, word] & wide[b, word]) <= upper_bound:
             first, last = min(first, b), b
         error += wrong_below[b, word] - wrong_above[b, word]
     return first, last

@@ -1,17 +1,22 @@
 """Each round's stump against a float64 brute force that keeps its own weights."""
 
+import tracemalloc
+
 import numpy as np
 import obvious
 import pytest
 from samples import blobs, dataset_of, fit
 
 from distboost import load_mnist
-from distboost.boosting.stumps import filter_worker
+from distboost.boosting.stumps import filter_worker, screen
+from distboost.executors.thread_pool import ThreadPool
 from distboost.features.channel_sets import channel_set
 from distboost.features.haar import HaarFeatures
+from distboost.runs.trainer import Trainer
 from distboost.types.dataset import ImageSchema
 from distboost.types.filters import KINDS
-from distboost.types.settings import Settings
+from distboost.types.fixed_point import UNIT
+from distboost.types.settings import Placement, Settings
 
 
 def candidates(x, settings, number):
@@ -77,6 +82,45 @@ def test_many_tiles_and_batches(monkeypatch):
     monkeypatch.setattr(filter_worker, "TILE", 64)
     monkeypatch.setattr(filter_worker, "BATCH", 7)
     assert_exact(blobs(500, (6, 7), 3), Settings(rounds=10, filters=30))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"one_sided": True}, {"cell_size": (11, 14)}], ids=["usual", "one-sided", "int32"]
+)
+def test_a_lone_booster_is_screened_on_all_rows_and_on_the_heavy_ones(options, monkeypatch):
+    monkeypatch.setattr(filter_worker, "FEWEST_ROWS", 0)
+    for name, value in {"TILE": 96, "PART": 8, "COPY_LIFE": 0.1, "PAUSE": 2, "LEFT_OUT": 0.5}.items():
+        monkeypatch.setattr(screen, name, value)
+    rows, fill_levels = set(), screen.fill_levels
+    monkeypatch.setattr(screen, "fill_levels", lambda *given: rows.add(given[0].shape[1]) or fill_levels(*given))
+    train = load_mnist().train.take(slice(500))
+    assert_exact(dataset_of(train.x, train.y == 2), Settings(rounds=40, filters=21, **options))
+    assert max(rows) == 512 and min(rows) < 300
+
+
+@pytest.mark.parametrize("spacing", [1, 255])
+def test_the_screens_bounds_lie_just_under_the_least_errors(spacing):
+    train, settings = load_mnist().train.take(slice(999)), Settings(filters=30)
+    x, y = train.x // spacing * np.uint8(spacing), train.y % 2
+    learner, pool = Trainer(dataset_of(x, y), settings, Placement()).learner, ThreadPool(1)
+    (booster,), nodes = learner.job.boosters(range(1), pool).members, learner._request(0).candidates
+    bounds = screen.Screen(learner.job, booster, pool).lower_bounds(nodes) / UNIT
+    for bound, values in zip(bounds, candidates(x, settings, 0), strict=True):
+        least = obvious.least_error([values], 2 * y - 1, np.full(len(y), 1 / len(y)), False)
+        assert least - (0.04 if spacing == 1 else 0.2) < bound <= least + 1e-12
+
+
+def test_memory_is_in_proportion_to_the_classes():
+    def peak(classes):
+        data = blobs(600, (4, 4), classes)
+        tracemalloc.start()
+        Trainer(data, Settings(rounds=1, filters=4), Placement(threads=1)).boost()
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(100)  # compiles
+    assert peak(300) < 3.3 * peak(100)
 
 
 @pytest.mark.parametrize("cell_size", [(10, 10), (11, 11), (12, 20)])
@@ -155,7 +199,7 @@ def test_ties_go_to_the_first_column_and_the_lowest_threshold():
     assert [(s.feature, s.threshold) for s in stump.model.boosters[0].stumps] == [(0, 1.5)]
 
 
-@pytest.mark.parametrize(("rows", "bins"), [(1999, 64), (2000, 128), (20_000, 256)])
+@pytest.mark.parametrize(("rows", "bins"), [(1999, 64), (2000, 128), (24_000, 256)])
 def test_digits_at_each_size_that_gets_other_bins(rows, bins):
     train = load_mnist().train.take(slice(rows))
     assert filter_worker.bins_for(rows) == bins

@@ -83,10 +83,11 @@ def test_every_best_split_is_the_cpus(case):
         np.testing.assert_array_equal(best_splits, cpu.search(request))
         return [best_splits]
 
-    for number in range(settings.rounds):
-        choice = learner.choose(number, search)
-        cpu.boosters.advance(choice)
-        gpu.boosters.advance(choice)
+    history = []
+    for _ in range(settings.rounds):
+        history.append(learner.choose(history, search))
+        cpu.boosters.advance(history[-1:])
+        gpu.boosters.advance(history[-1:])
     assert gpu.done == settings.rounds
 
 
