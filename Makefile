@@ -21,7 +21,7 @@ test-cluster: install
 	$(BIN)/python -m pytest -m cluster $(ARGS)
 
 test-browser: install
-	$(BIN)/python -m pytest tests/browser/test_pages.py $(ARGS)
+	$(BIN)/python -m pytest tests/browser/test_*.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check

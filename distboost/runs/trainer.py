@@ -30,7 +30,7 @@ from distboost.runs.checkpoint import Checkpoint
 from distboost.runs.display import Display
 from distboost.runs.side_models import CrossValidation, calibration_mask
 from distboost.runs.training import Training
-from distboost.types.dataset import Dataset, ImageSchema, TrainingData, count_codes, evenly, hold_out
+from distboost.types.dataset import Dataset, ImageSchema, TrainingData, check_classes, count_codes, evenly, hold_out
 from distboost.types.errors import DistboostError
 from distboost.types.photos import PhotoSet
 from distboost.types.settings import Placement, Settings
@@ -131,6 +131,7 @@ class Trainer(BaseTrainer):
             with self.display.working(f"Reading {self.name}") as progress:
                 data = read_dataset(source, progress, stream=self.asked.trees)
         self.dataset = data
+        check_classes(self.name, len(data.classes))
 
     def _prepare(self, saved: Checkpoint | None) -> None:
         dataset, name, placement, display = self.dataset, self.name, self.placement, self.display

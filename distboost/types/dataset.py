@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from distboost.types.errors import DistboostError
+from distboost.types.text import counted
 
 Label = int | float | str | bool
 DateOrder = Literal["dmy", "mdy"]
@@ -122,7 +123,7 @@ class Dataset:
     def describe(self) -> str:
         """Say how large the data set is."""
         shape = self.train.x.shape[1:]
-        form = f"{shape[0]:,} columns" if len(shape) == 1 else "{}x{} pixels".format(*shape)
+        form = counted(shape[0], "column") if len(shape) == 1 else "{}x{} pixels".format(*shape)
         form += " in colour" if len(shape) == 3 else ""
         return f"{len(self.train):,} to train on and {len(self.test):,} to test, of {form}; {len(self.classes)} classes"
 

@@ -121,8 +121,8 @@ class Settings:
         return self.depth != 0
 
 
-_FAST = {"rounds": 8000, "filters": None, "depth": None, "channels": "auto", "kinds": ("vertical", "horizontal", "box")}
-_FAST |= {"sample": None}
+_FROM_DATA: dict[str, Any] = {"filters": None, "depth": None, "sample": None, "channels": "auto"}
+_FAST = _FROM_DATA | {"rounds": 8000, "kinds": ("vertical", "horizontal", "box")}
 _BEST = _FAST | {"rounds": 20_000}
 IMAGE_SAMPLES = {"classic": 4000, "fast": 4000, "best": 8000}
 """The `sample` of each preset on images, and on a detector's windows."""

@@ -24,6 +24,11 @@ def test_a_class_of_one_row_does_not_beat_the_common_ones():
     assert metrics(np.array(x, float)[:, None], np.array(y))["train_error"] == pytest.approx(0.575)
 
 
+def test_data_in_memory_with_one_class_is_refused():
+    with pytest.raises(distboost.DistboostError, match="only one class"):
+        metrics(np.zeros((50, 8, 8), np.uint8), np.zeros(50, int), "fast")
+
+
 @pytest.mark.parametrize("name", ["classic", "fast"])
 def test_blank_images_get_the_commonest_class(name):
     y = np.repeat([0, 1, 2], [50, 210, 240])

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import distboost
@@ -24,12 +25,14 @@ def splits(model, rounds):
     return [(stump.feature, stump.threshold, stump.alpha * stump.polarity) for stump in stumps]
 
 
-@pytest.mark.parametrize("run", sorted(path.name for path in STORED.iterdir() if path.is_dir()))
+@pytest.mark.parametrize("run", sorted(path.parent.name for path in STORED.glob("*/checkpoint.npz")))
 def test_a_stored_run_predicts_and_resumes_as_it_did(run, tmp_path):
     """Each checkpoint is from half way to its model."""
     folder = shutil.copytree(STORED / run, tmp_path / run)
     stored, data = distboost.load_model(folder), distboost.load_mnist()
     train, test = data.train.take(slice(300)), data.test.take(slice(5))
+    if "colour" in run:
+        train, test = (type(part)(np.stack([part.x, part.x // 2, ~part.x], 3), part.y) for part in (train, test))
     if "table" in run:
         train, test = (type(part)(part.x[:, 14].astype(float), part.y) for part in (train, test))
     assert stored.scores(test.x).tolist() == json.loads((folder / "scores.json").read_text())
@@ -37,4 +40,11 @@ def test_a_stored_run_predicts_and_resumes_as_it_did(run, tmp_path):
     for rounds in (old.rounds, old.rounds + 2):  # the second time from the checkpoint that the first wrote
         new = distboost.resume(folder, rounds=rounds, data=data).classifier.model
         assert new.rounds == rounds and splits(new, saved) == splits(old, saved)
-        assert run == "format1-trees" or splits(new, old.rounds) == splits(old, old.rounds)
+        assert "trees" in run or splits(new, old.rounds) == splits(old, old.rounds)
+
+
+def test_a_stored_detector_finds_what_it_did():
+    folder, digits = STORED / "format2-detector", distboost.load_mnist().test.x
+    found = distboost.load_model(folder).detect(np.pad(np.hstack(digits[:3]), 10), threshold=0)
+    for got, expected in zip(found, json.loads((folder / "found.json").read_text()), strict=True):
+        assert len(expected) and np.allclose(got, expected)

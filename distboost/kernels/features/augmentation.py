@@ -56,10 +56,9 @@ def warp(
             draw_warp(seed, numbers[row], limits, sources)
             for i in range(height):
                 for j in range(width):
+                    source = sources[i, width - 1 - j if mirror else j]
                     for c in range(colours):
-                        indices[(i * width + j) * colours + c] = (
-                            sources[i, width - 1 - j if mirror else j] * colours + c
-                        )
+                        indices[(i * width + j) * colours + c] = source * colours + c
         image, copy = given[row], made[row]
         for p in range(len(indices)):
             copy[p] = image[indices[p]]

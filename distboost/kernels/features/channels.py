@@ -89,11 +89,8 @@ def _convolve(step: Any, weights: np.ndarray, buffer: np.ndarray, scratch: np.nd
                 c += values * weights[np.uint64(at + t * TOGETHER + 2)]
                 d += values * weights[np.uint64(at + t * TOGETHER + 3)]
             for k, total in enumerate((a, b, c, d)):
-                store(
-                    sums,
-                    k * span + j,
-                    minimum(absolute(maximum((total >> step.shift) + step.offset, -255 * step.gain)), 255),
-                )
+                shifted = (total >> step.shift) + step.offset
+                store(sums, k * span + j, minimum(absolute(maximum(shifted, -255 * step.gain)), 255))
         for k in range(min(TOGETHER, step.made - first)):
             for i in range(height):
                 target = step.target + (first + k) * (height * width + BLOCK) + i * width
@@ -109,11 +106,8 @@ def _gradients(step: Any, buffer: np.ndarray, padded: np.ndarray) -> None:
         for i in range(height):
             for j in range(0, width, BLOCK):
                 here, at = (i + 1) * pitch + j + 1, step.target + 10 * c * plane + i * width + j
-                centre, west, east = (
-                    load(padded, here, BLOCK),
-                    load(padded, here - 1, BLOCK),
-                    load(padded, here + 1, BLOCK),
-                )
+                centre = load(padded, here, BLOCK)
+                west, east = load(padded, here - 1, BLOCK), load(padded, here + 1, BLOCK)
                 north, south = load(padded, here - pitch, BLOCK), load(padded, here + pitch, BLOCK)
                 falling = load(padded, here + pitch + 1, BLOCK) - load(padded, here - pitch - 1, BLOCK)
                 rising = load(padded, here - pitch + 1, BLOCK) - load(padded, here + pitch - 1, BLOCK)
@@ -166,10 +160,8 @@ def _halve(step: Any, buffer: np.ndarray) -> None:
     """Sum each square of four elements, and shift the sum down."""
     height, width, across = step.height, step.width, (step.width + 1) // 2
     for c in range(step.planes):
-        source, target = (
-            step.source + c * (height * width + BLOCK),
-            step.target + c * ((height + 1) // 2 * across + BLOCK),
-        )
+        source = step.source + c * (height * width + BLOCK)
+        target = step.target + c * ((height + 1) // 2 * across + BLOCK)
         for i in range(0, height, 2):
             upper, lower, at = source + i * width, source + min(i + 1, height - 1) * width, target + i // 2 * across
             for j in range(0, width, BLOCK):

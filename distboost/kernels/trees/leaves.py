@@ -35,11 +35,8 @@ def _sum_gradients(rows: Any, last: np.ndarray, now: np.ndarray, classes: int, w
         against = float_total(others)
         factor = factors[row] / (against + np.float32(1))
         for c in range(0, classes, len(width)):
-            store(
-                against_sums,
-                leaf + c,
-                load(against_sums, leaf + c, width) + load(odds, row * classes + c, width) * factor,
-            )
+            added = load(odds, row * classes + c, width) * factor
+            store(against_sums, leaf + c, load(against_sums, leaf + c, width) + added)
         own_sums[np.uint64(leaf + labels[row])] += against * factor
 
 
@@ -66,9 +63,8 @@ def fit_leaves(rows: Any, reached: np.ndarray, width: Any, rate: float, l2: floa
         regularisation = np.float32(float_total(hessians) * l2 + 1e-30)
         for at in range(0, size, len(width)):
             against, own = load(against_sums, at, width), load(own_sums, at, width)
-            step = convert(
-                ceil((own - against) / (own + against + regularisation) * (rate * LEAF_UNIT) - 0.5), np.int32
-            )
+            exact = (own - against) / (own + against + regularisation) * (rate * LEAF_UNIT)
+            step = convert(ceil(exact - 0.5), np.int32)
             store(leaves, t * size + at, convert(step, np.int16))
             store(powers, at, power_of_two(step))
             store(inverses, at, power_of_two(step * -1))
@@ -77,8 +73,5 @@ def fit_leaves(rows: Any, reached: np.ndarray, width: Any, rate: float, l2: floa
         leaf = np.int64(last[row]) * classes
         for c in range(0, classes, len(width)):
             ratios = load(odds, row * classes + c, width) * load(powers, leaf + c, width) * inverses[leaf + labels[row]]
-            store(
-                odds,
-                row * classes + c,
-                where(ratios > 0, minimum(maximum(ratios, 2.0**-MOST_BITS), 2.0**MOST_BITS), 0.0),
-            )
+            bounded = minimum(maximum(ratios, 2.0**-MOST_BITS), 2.0**MOST_BITS)
+            store(odds, row * classes + c, where(ratios > 0, bounded, 0.0))

@@ -69,9 +69,8 @@ def weigh_rows(scores: np.ndarray, labels: np.ndarray, loss: Any, odds: np.ndarr
         own, others = scores[row, np.uint64(labels[row])] - offset, repeat(np.float32(0), width)
         for c in range(0, classes, len(width)):
             indices, at = load(INDICES, 0, width) + c, row * scores.shape[1] + c
-            ratios = where(
-                (indices != labels[row]) & (indices < classes), power_of_two(load(scores, at, width) - own), 0.0
-            )
+            is_other = (indices != labels[row]) & (indices < classes)
+            ratios = where(is_other, power_of_two(load(scores, at, width) - own), 0.0)
             store(odds, at, ratios)
             others += ratios
         if weights[row]:

@@ -63,9 +63,8 @@ def add_leaves(
     for c in range(0, classes, len(width)):
         total = load(scores, at + c, width)
         for t in range(count):
-            total += convert(
-                load(leaves, ((first + t) * size + reached[np.uint64(t * BLOCK)]) * classes + c, width), np.int32
-            )
+            leaf = (first + t) * size + reached[np.uint64(t * BLOCK)]
+            total += convert(load(leaves, leaf * classes + c, width), np.int32)
         store(scores, at + c, total)
 
 
@@ -114,9 +113,8 @@ def sum_corners(entries: np.ndarray, c: Any, shift: int) -> int:
     if c[1] < 0:
         return first
     middle = entries[np.uint32(c[3] + shift)] - entries[np.uint32(c[2] + shift)]
-    ends = (
-        first - entries[np.uint32(c[1] + shift)] + entries[np.uint32(c[4] + shift)] - entries[np.uint32(c[5] + shift)]
-    )
+    ends = first - entries[np.uint32(c[1] + shift)]
+    ends += entries[np.uint32(c[4] + shift)] - entries[np.uint32(c[5] + shift)]
     return ends + 2 * middle
 
 

@@ -28,6 +28,7 @@ from distboost.types.dataset import evenly
 from distboost.types.errors import DistboostError
 from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.photos import Photo, PhotoSet
+from distboost.types.text import counted
 
 LEAST_LEAD = -7 * LEAF_UNIT
 """A window is rejected once its best class is 2**7 times less likely than the background."""
@@ -58,11 +59,12 @@ class DetectorTrainer(BaseTrainer):
 
     def _prepare(self, saved: Checkpoint | None) -> None:
         photos, say = self.photos, self.display.say
-        objects = sum(np.count_nonzero(~photo.ignored) for photo in photos.train)
+        objects = sum(int(np.sum(~photo.ignored)) for photo in photos.train)
         if not objects:
             raise DistboostError(f"{self.name}: the training photos have no box to learn from")
-        parts = f"{len(photos.train):,} photos with {objects:,} objects to train on and {len(photos.test):,} to test"
-        for line in (*photos.notes, f"{self.name}: {parts}; {len(photos.classes)} classes"):
+        train = f"{counted(len(photos.train), 'photo')} with {counted(objects, 'object')} to train on"
+        classes = f"{len(photos.classes)} class" + "es" * (len(photos.classes) != 1)
+        for line in (*photos.notes, f"{self.name}: {train} and {len(photos.test):,} to test; {classes}"):
             say(line)
         self._fitted, self._held = _parted(photos)
         some = [self._fitted[k] for k in np.r_[evenly(len(self._fitted), SURVEYED)]]
