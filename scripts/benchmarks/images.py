@@ -15,6 +15,7 @@ import numpy as np
 
 import distboost
 from benchmarks.measuring import against, alone, figure, heading, row, seconds
+from distboost.model.views import View
 from distboost.types.dataset import Dataset, Split
 
 SETS = ("cifar10", "gtsrb", "fashion", "mnist", "cbcl")
@@ -56,8 +57,9 @@ def one_run(folder: Path, name: str, preset: str, seed: int) -> dict[str, Any]:
         figures["faces found"] = faces_found(classifier, test, test.x)
         figures["in half the light"] = faces_found(classifier, test, test.x // 2)
     if name == "gtsrb":
-        shifted = np.pad(test.x, [(0, 0), (2, 0), (2, 0), (0, 0)], "edge")[:, :-2, :-2]
-        figures["error if shifted by 2 down and across"] = np.mean(classifier.score_rows(shifted).argmax(1) != test.y)
+        for words, down in ("error if shifted by 2 across", 0), ("and also down", -2):
+            shifted = View(down, -2, False).of(test.x)
+            figures[words] = np.mean(classifier.score_rows(shifted).argmax(1) != test.y)
     return figures
 
 

@@ -58,7 +58,9 @@ def test_a_full_disk_costs_only_the_cache(fresh, tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("error")
-def test_ctrl_c_in_a_callback_from_llvm_is_neither_lost_nor_wrapped(fresh, monkeypatch):
+def test_ctrl_c_in_a_callback_from_llvm_is_neither_lost_nor_wrapped(fresh, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     find = ExecutionEngine._find_module_ptr  # each callback begins with this
     add = fresh()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

@@ -20,7 +20,8 @@ def old_rounds(folder):
 def splits(model, rounds):
     """All that the first rounds added."""
     if hasattr(model, "leaves"):
-        return [array[:rounds].tolist() for array in (model.splits, model.thresholds, model.leaves)]
+        features, thresholds = model.features.on_input(model.splits[:rounds].ravel(), model.thresholds[:rounds].ravel())
+        return [array.tobytes() for array in (features, thresholds, model.leaves[:rounds])]
     stumps = [stump for booster in model.boosters for stump in booster.stumps if stump.round <= rounds]
     return [(stump.feature, stump.threshold, stump.alpha * stump.polarity) for stump in stumps]
 
