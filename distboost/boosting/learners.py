@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from distboost.boosting.protocols import Learner, Threads
-from distboost.boosting.stumps.learner import StumpLearner
+from distboost.boosting.stumps.learner import STUMP_CELLS, StumpLearner
 from distboost.boosting.trees.learner import TreeLearner
 from distboost.kernels.trees.levels import TOGETHER
 from distboost.types.dataset import Dataset, ImageSchema, TrainingData
@@ -40,18 +40,33 @@ def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Set
         what = "trees" if settings.trees else "tables"
         raise DistboostError(f"--device {device} has kernels only for stumps on filters (--preset classic), not {what}")
     if isinstance(schema, ImageSchema):
-        exact = {"cell_size": (2, 10)} if max(schema.shape) <= EXACT_SIDE else {}
-        defaults = {"sample": IMAGE_SAMPLES[settings.preset]} | ON_IMAGES[settings.preset] if settings.trees else exact
+        if settings.trees:
+            defaults = {"sample": IMAGE_SAMPLES[settings.preset]} | ON_IMAGES[settings.preset]
+        else:
+            defaults = {"cell_size": STUMP_CELLS} if max(schema.shape) <= EXACT_SIDE else {}
     else:
-        usual = preset(settings.preset)
-        for name in (*IMAGE_OPTIONS, *(("augment",) * bool(settings.augment) if settings.trees else ("filters",))):
-            if getattr(settings, name) not in (getattr(usual, name), (2, 10)):
-                raise DistboostError(
-                    f"{source}: is a table, but {flag(name)} needs images; if its columns are pixels, add --size HxW"
-                )
+        _refuse_image_options(settings, source)
         defaults = _on_table(settings.preset, len(dataset.train), schema.width) if settings.trees else {}
-    defaults = {"learning_rate": 1.0, "patience": 200} | defaults
+    return with_defaults(settings, {"learning_rate": 1.0, "patience": 200} | defaults)
+
+
+def with_defaults(settings: Settings, defaults: dict[str, Any]) -> Settings:
+    """Give each setting that is None its value in `defaults`."""
     return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})
+
+
+def _refuse_image_options(settings: Settings, source: str) -> None:
+    """Refuse the settings that mean nothing on a table, unless they are as the preset has them."""
+    names = list(IMAGE_OPTIONS)
+    if not settings.trees:
+        names.append("filters")
+    elif settings.augment:
+        names.append("augment")
+    usual = preset(settings.preset)
+    for name in names:
+        if getattr(settings, name) not in (getattr(usual, name), STUMP_CELLS):
+            advice = "if its columns are pixels, add --size HxW"
+            raise DistboostError(f"{source}: is a table, but {flag(name)} needs images; {advice}")
 
 
 def _on_table(name: str, rows: int, columns: int) -> dict[str, Any]:

@@ -27,6 +27,11 @@ def partition(count: int, shares: Sequence[float], step: int = 1) -> list[slice]
     return [slice(start, stop) for start, stop in pairwise([0, *ends, count])]
 
 
+def even_parts(count: int, parts: int, step: int = 1) -> list[slice]:
+    """Cover `count` items with so many slices of about one length, cut at multiples of `step`, less the empty ones."""
+    return [part for part in partition(count, [1] * parts, step) if part.start < part.stop]
+
+
 def stack(results: History) -> np.ndarray:
     """Copy round results into one array (rounds, records), sooner than NumPy would."""
     joined = bytearray().join([result.tobytes() for result in results])
@@ -45,7 +50,7 @@ class Request(Protocol):
         """Make a request that takes little more than compiling its kernels."""
 
 
-class Step(NamedTuple):
+class BoosterStep(NamedTuple):
     """One booster's figures for one round. A figure that does not exist is NaN.
 
     `polarity` is as in `Stump`, and `members` has a bit for each category that votes +1.
@@ -70,7 +75,7 @@ class Record:
             The first may be None where there is one booster, as its step has the test error.
     """
 
-    steps: tuple[Step, ...]
+    steps: tuple[BoosterStep, ...]
     scores: tuple[Any, ...] = ()
 
     @staticmethod

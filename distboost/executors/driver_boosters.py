@@ -14,11 +14,15 @@ TIME_SHARE, LONGEST_WAIT = 1 / 25, 5.0
 
 
 class DriverBoosters:
-    """All of a job's boosters. They keep in step with the search, or run `beside` it on a thread, or if the job lets
-    them lag, take many rounds at a time."""
+    """All of a job's boosters, in the driver's process.
+
+    They keep in step with the search, or run `beside` it on a thread, or if the job lets them lag, take many rounds at
+    a time. `cost` is the seconds that the last rounds took.
+    """
 
     def __init__(self, job: Job, pool: Threads, beside: bool = False) -> None:
-        self.boosters, self._lagging = job.boosters(range(job.booster_count), pool), job.lag > 0
+        self.boosters = job.boosters(range(job.booster_count), pool)
+        self._lagging = job.lag > 0
         self._beside = ThreadPoolExecutor(1, "distboost-boosters") if beside else None
         self._pending: deque[Future[list[Record]]] = deque()
         self._handed, self._due, self.cost = 0, 0.0, 0.0
@@ -27,7 +31,9 @@ class DriverBoosters:
         """Do what `Executor.records` does."""
         if self._lagging and not wait and (len(history) % CHECK_EVERY or time.perf_counter() < self._due):
             return
-        new, self._handed, start = history[self._handed :], len(history), time.perf_counter()
+        start = time.perf_counter()
+        new = history[self._handed :]
+        self._handed = len(history)
         if self._beside is None:
             yield from self.boosters.advance(new)
             self.cost = time.perf_counter() - start

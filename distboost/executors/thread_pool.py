@@ -6,7 +6,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
 
-from distboost.boosting.protocols import partition
+from distboost.boosting.protocols import even_parts
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -60,8 +60,7 @@ class ThreadPool:
 
     def split(self, function: Callable[[slice], Result], count: int, work: float, step: int = 1) -> list[Result]:
         """Call `function` on slices of `count` items, one for each thread that the `work` is worth."""
-        parts = partition(count, [1] * self._threads_for(work), step)
-        return self.map(function, [part for part in parts if part.start < part.stop])
+        return self.map(function, even_parts(count, self._threads_for(work), step))
 
     def _threads_for(self, work: float) -> int:
         return int(max(1, min(self.threads, work / WORTH_A_THREAD)))

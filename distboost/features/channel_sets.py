@@ -64,8 +64,10 @@ def channel_set(name: str, schema: ImageSchema, side: int, learned: list[dict[st
         r.name(r.hues, "colour")
         r.name(r.add("gradients", r.grey) if name == "gradients" else None, "edges")
         return r.channels()
-    half, gradients = LARGEST_CHANNEL // 2, r.add("gradients", r.grey)
-    edges, hues = r.add("normalise", gradients, size=7, gain=64, offset=4), r.hues and r.shrunk(r.hues, half)
+    half = LARGEST_CHANNEL // 2
+    gradients = r.add("gradients", r.grey)
+    edges = r.add("normalise", gradients, size=7, gain=64, offset=4)
+    hues = r.hues and r.shrunk(r.hues, half)
     r.name(hues, "colour")
     if name == "normalised":
         r.name(r.add("normalise", r.shrunk(r.grey, LARGEST_CHANNEL), size=9, gain=96, offset=2), "pixels")

@@ -77,8 +77,11 @@ class Program:
 
 def lay_out(steps: tuple[Step, ...], shape: tuple[int, int, int]) -> Program:
     """Give each step its place in memory, for images of `shape` (colours, height, width). Refuses unsound steps."""
-    records, shapes, planes, names = np.zeros(len(steps), STEP), list[tuple[int, int, int]](), [], []
-    weights, end, entries, scratch = [np.zeros(0, np.int16)], 0, 0, 0
+    records = np.zeros(len(steps), STEP)
+    shapes: list[tuple[int, int, int]] = []
+    planes, names = [], []
+    weights = [np.zeros(0, np.int16)]
+    end = entries = scratch = 0
     for k, step in enumerate(steps):
         if (step.operation == "image") != (k == 0) or step.source > max(k - 1, 0):
             raise ValueError("the steps of the channels are out of order")
@@ -108,9 +111,11 @@ def lay_out(steps: tuple[Step, ...], shape: tuple[int, int, int]) -> Program:
 
 def _made(step: Step, given: tuple[int, int, int]) -> tuple[int, int, int]:
     """Give the shape of what a step makes from planes of the `given` shape."""
-    (count, height, width), stride, sound = given, 1, not step.weights
+    count, height, width = given
+    stride, sound = 1, not step.weights
     if step.operation == "convolve":
-        (count, spare), stride = divmod(len(step.weights), count * step.size**2), step.stride
+        count, spare = divmod(len(step.weights), count * step.size**2)
+        stride = step.stride
         sound = count > 0 and not spare and step.gain <= 1
     elif step.operation == "normalise":
         sound = sound and step.offset > 0 and step.gain * 512 * step.size**2 < 2**24
@@ -126,7 +131,8 @@ def _made(step: Step, given: tuple[int, int, int]) -> tuple[int, int, int]:
 def average_down(images: np.ndarray, channels: Channels) -> np.ndarray:
     """Average uint8 images (n, h, w, colours) down to the grid, rounding down. Cells differ by a pixel at most."""
     (tops, heights), (lefts, widths) = map(cell_spans, channels.covered, channels.grid)
-    cells, step = np.empty((len(images), *channels.grid, images.shape[3]), np.uint8), 2**20 // images[:1].size + 1
+    cells = np.empty((len(images), *channels.grid, images.shape[3]), np.uint8)
+    step = 2**20 // images[:1].size + 1
     for first in range(0, len(images), step):
         part = images[first : first + step, : channels.covered[0], : channels.covered[1]]
         lines = np.zeros((len(part), len(tops), *part.shape[2:]), np.uint32)

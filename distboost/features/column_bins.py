@@ -34,10 +34,9 @@ def exact_bins(
     for first in range(0, schema.width, 8):  # a cache line of each row at a time
         for column, values in enumerate(np.ascontiguousarray(x[rows, first : first + 8].T), first):
             if (kept := categories[column]) is not None:
-                entries.append(
-                    Entry(column, np.arange(len(kept), dtype=float), True, len(kept) * int(np.isnan(values).any()))
-                )
-                matrix[len(entries) - 1] = np.nan_to_num(values, nan=entries[-1].missing)
+                missing = len(kept) if np.isnan(values).any() else 0
+                matrix[len(entries)] = np.nan_to_num(values, nan=missing)
+                entries.append(Entry(column, np.arange(len(kept), dtype=float), True, missing))
                 continue
             for stand_in in (-np.inf, np.inf) if has_missing[column] else (None,):
                 filled = values if stand_in is None else np.where(np.isnan(values), stand_in, values)
@@ -45,8 +44,7 @@ def exact_bins(
                 count, offset = rank_column(filled, _argsort(filled), matrix[len(entries)], scratch)
                 missing = offset if stand_in is None else count * (stand_in > 0)
                 entries.append(Entry(column, scratch[:count].copy(), False, int(missing), offset))
-    features = ColumnFeatures(schema, entries)
-    return features, matrix
+    return ColumnFeatures(schema, entries), matrix
 
 
 def _without_light_ends(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -75,11 +73,10 @@ def coarse_bins(schema: TableSchema, train: Split, rows: np.ndarray, seed: int) 
     for first in range(0, schema.width, 64):
         for column, values in enumerate(np.ascontiguousarray(train.x[rows, first : first + 64].T), first):
             kept = schema.categories[column] if schema.categories else None
-            entries += (
-                _number_entries(column, values)
-                if kept is None
-                else _category_entries(column, values, len(kept), y, random)
-            )
+            if kept is None:
+                entries += _number_entries(column, values)
+            else:
+                entries += _category_entries(column, values, len(kept), y, random)
     return ColumnFeatures(schema, entries or [Entry(0, np.zeros(0))])
 
 
@@ -105,12 +102,13 @@ def _number_entries(column: int, values: np.ndarray) -> list[Entry]:
 def _category_entries(column: int, values: np.ndarray, count: int, y: np.ndarray, random: Any) -> list[Entry]:
     """Rank the categories in several orders. Missing cells are one more, or if there are none go with the commonest."""
     gaps = np.isnan(values)
-    codes, size, classes = np.where(gaps, count, values).astype(np.int64), count + int(gaps.any()), int(y.max()) + 1
+    codes = np.where(gaps, count, values).astype(np.int64)
+    size, classes = count + int(gaps.any()), int(y.max()) + 1
     if size < 2:
         return []
-    table = np.bincount(codes * classes + y, minlength=size * classes).reshape(size, classes)
-    shares = (table + PRIOR_ROWS * table.sum(0) / len(y)) / (table.sum(1, keepdims=True) + PRIOR_ROWS)
-    commonest = np.argsort(-table.sum(0), kind="stable")[: min(TARGET_ORDERS, classes - 1)]
+    counts = np.bincount(codes * classes + y, minlength=size * classes).reshape(size, classes)
+    shares = (counts + PRIOR_ROWS * counts.sum(0) / len(y)) / (counts.sum(1, keepdims=True) + PRIOR_ROWS)
+    commonest = np.argsort(-counts.sum(0), kind="stable")[: min(TARGET_ORDERS, classes - 1)]
     shuffled = random.random_sample((RANDOM_ORDERS if classes > 2 else 0, size))
     keys = [*shares.T[commonest], *shuffled][: size - 1]
     ranks = [key.argsort(kind="stable").argsort() for key in keys]

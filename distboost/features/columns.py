@@ -43,7 +43,8 @@ class ColumnFeatures(Features):
         self.schema, self._entries, self.entries = schema, entries, len(entries)
         starts = np.cumsum([0, *(len(entry.edges) for entry in entries)]).tolist()
         records = [(e.column, at, len(e.edges), *e[2:]) for e, at in zip(entries, starts, strict=False)]
-        self.binning, edges = np.array(records, BINNING), np.concatenate([[], *(entry.edges for entry in entries)])
+        self.binning = np.array(records, BINNING)
+        edges = np.concatenate([[], *(entry.edges for entry in entries)])
         self.parameters = read_only(self.binning), read_only(edges)
         self.dtype = np.int16 if self.binning["count"].max(initial=0) <= np.iinfo(np.int16).max else np.int32
         self._complete = self.binning["column"][self.binning["missing"] < 0]
@@ -77,12 +78,8 @@ class ColumnFeatures(Features):
             return {"feature": column, "threshold": math.copysign(LARGEST, cut), "missing_above": cut < 0}
         if coded:
             chosen = tuple(code for code in range(len(edges)) if members >> code & 1)
-            return {
-                "feature": column,
-                "threshold": 0.0,
-                "missing_above": bool(members >> missing & 1),
-                "categories": chosen,
-            }
+            missing_above = bool(members >> missing & 1)
+            return {"feature": column, "threshold": 0.0, "missing_above": missing_above, "categories": chosen}
         edge = math.floor(cut) + offset
         return {"feature": column, "threshold": edges.item(edge), "missing_above": missing > edge}
 
@@ -94,7 +91,8 @@ class ColumnFeatures(Features):
         by_key = sorted(range(len(keys)), key=keys.__getitem__)
         for (column, coded, chosen, _), group in groupby(by_key, keys.__getitem__):
             own = list(group)
-            above, features[own] = stumps[own[0]].missing_above, len(entries)
+            features[own] = len(entries)
+            above = stumps[own[0]].missing_above
             if coded:
                 entries.append(Entry(column, np.bincount(chosen, minlength=1).astype(float), True, int(bool(above))))
             else:
@@ -110,7 +108,8 @@ class ColumnFeatures(Features):
         return narrowed, used.searchsorted(features).astype(features.dtype)
 
     def varies(self, features: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-        thresholds, missing_above = self.on_input(features, cuts)[1], self.binning["missing"][features] >= cuts
+        _, thresholds = self.on_input(features, cuts)
+        missing_above = self.binning["missing"][features] >= cuts
         refuses_missing = self.binning["missing"][features] < 0
         return ~((np.abs(thresholds) == LARGEST) & (refuses_missing | (missing_above == (thresholds < 0))))
 
@@ -130,7 +129,8 @@ class ColumnFeatures(Features):
         g, binning = graph, self.binning
         values = g.Gather(g.Transpose(rows), binning["column"])
         most = 1 << int((binning["count"] + binning["coded"]).max(initial=0)).bit_length()
-        edges, bins = np.full((len(binning), most), np.inf), np.tile(np.arange(most, dtype=np.int32), (len(binning), 1))
+        edges = np.full((len(binning), most), np.inf)
+        bins = np.tile(np.arange(most, dtype=np.int32), (len(binning), 1))
         for k, entry in enumerate(self._entries):
             count = len(entry.edges)
             if entry.coded:  # a code is found among the whole numbers, and then looked up; any other value gets bin 0
@@ -146,12 +146,8 @@ class ColumnFeatures(Features):
         return g.cast(g.Where(g.IsNaN(values), missing, g.GatherElements(bins, found, axis=1)), self.dtype)
 
     def document(self) -> dict[str, Any]:
-        keys = [
-            {
-                "column": e.column,
-                "bins" if e.coded else "edges": e.edges.astype(int if e.coded else float).tolist(),
-                "missing": e.missing,
-            }
-            for e in self._entries
-        ]
+        keys = []
+        for entry in self._entries:
+            name, kind = ("bins", int) if entry.coded else ("edges", float)
+            keys.append({"column": entry.column, name: entry.edges.astype(kind).tolist(), "missing": entry.missing})
         return {"entries": keys}

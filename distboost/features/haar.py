@@ -42,7 +42,8 @@ class HaarFeatures(Features):
     ) -> None:
         if not (np.less_equal(channels.grid, channels.covered) & np.less_equal(channels.covered, schema.shape)).all():
             raise ValueError("the channels' grid is larger than the image")
-        self.schema, self.channels, kinds = schema, channels, kinds or KINDS[: 3 if schema.colour else 2]
+        self.schema, self.channels = schema, channels
+        kinds = kinds or KINDS[: 3 if schema.colour else 2]
         self.program = program = channels.lay_out(schema.colour)
         self.entries, self.parameters = program.entries, (program.planes, program.arguments)
         self._sides = sides = np.column_stack([program.planes["height"], program.planes["width"]])
@@ -73,9 +74,8 @@ class HaarFeatures(Features):
     def contain(self, features: np.ndarray) -> np.ndarray:
         kind, channel = features["kind"], features["channel"]
         inside = (kind >= 0) & (kind < len(KINDS)) & (channel >= 0) & (channel < len(self._sides))
-        for axis, (start, size) in enumerate(
-            [(features["top"], features["height"]), (features["left"], features["width"])]
-        ):
+        spans = (features["top"], features["height"]), (features["left"], features["width"])
+        for axis, (start, size) in enumerate(spans):
             cells, spare = np.divmod(size, LAYOUTS[:, axis].astype(np.int16).take(kind, mode="clip"))
             room = self._sides[:, axis].astype(np.int16).take(channel, mode="clip") - size
             inside &= (cells > 0) & (cells <= self._cells.max()) & (spare == 0) & (start >= 0) & (start <= room)
@@ -105,7 +105,8 @@ class HaarFeatures(Features):
         return np.abs(cuts) <= _largest_responses(features)
 
     def on_input(self, features: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        filters, (height, width) = features.copy(), self.channels.covered
+        filters = features.copy()
+        height, width = self.channels.covered
         covered = height // self.channels.stacked, width
         for axis, (start, size) in enumerate([("top", "height"), ("left", "width")]):
             pixels, elements = covered[axis], self._sides[features["channel"], axis]

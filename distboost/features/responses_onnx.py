@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 
-def corner_table(nodes: np.ndarray) -> np.ndarray:
+def corner_entries(nodes: np.ndarray) -> np.ndarray:
     """Give the entries that some NODEs read, as int32 (terms, *nodes.shape).
 
     A column has one term and a filter six. If any node has a shift, all have six more, which cancel in the others.
@@ -18,7 +18,7 @@ def corner_table(nodes: np.ndarray) -> np.ndarray:
 
 
 def sum_terms(g: Any, terms: Sequence[str]) -> str:
-    """Add the operators that turn the values of a `corner_table`'s entries into responses."""
+    """Add the operators that turn the values of a `corner_entries`'s entries into responses."""
     if len(terms) == 1:
         return terms[0]
     if len(terms) > 6:

@@ -94,8 +94,10 @@ class Pyramid:
 
     def __init__(self, pixels: np.ndarray, geometry: Geometry, spare: int = 0) -> None:
         self._spare, self._kept = spare, dict[Tile, np.ndarray]()
-        self._geometry, self._halved = geometry, [read_only(_in_colours(pixels, geometry.colour))]
-        self._sides, window = geometry.cell_sides().tolist(), geometry.window
+        self._geometry = geometry
+        self._halved = [read_only(_in_colours(pixels, geometry.colour))]
+        self._sides = geometry.cell_sides().tolist()
+        window = geometry.window
         self._most = LINES - window[0], PITCH - window[1]
         largest = 2 * max(pixels.shape[0] / geometry.cells[0], pixels.shape[1] / geometry.cells[1])
         self.levels = max(sum(side <= largest for side in self._sides), 1)
@@ -123,12 +125,13 @@ class Pyramid:
         return channels
 
     def _make(self, tile: Tile) -> np.ndarray:
-        geometry, (level, *first) = self._geometry, tile.place
+        geometry = self._geometry
+        level, *first = tile.place
         cells = tile.windows[0] + geometry.window[0] - 1, tile.windows[1] + geometry.window[1] - 1
         octave = max(math.frexp(self._sides[level] / CELL * OCTAVE[1])[1] - 1, 0)
         step = self._sides[level] / CELL / 2**octave
         corner = [(at - side / 2) * CELL * step for at, side in zip(first, geometry.window, strict=True)]
-        pixels = scaled(self._octave(octave), (cells[0] * CELL, cells[1] * CELL), corner, (step, step))
+        pixels = resampled(self._octave(octave), (cells[0] * CELL, cells[1] * CELL), corner, (step, step))
 
         program = _layout(geometry.steps, geometry.colour, cells)
         assert program.arguments
@@ -141,7 +144,7 @@ class Pyramid:
     def _octave(self, octave: int) -> np.ndarray:
         while len(self._halved) <= octave:
             height, width = self._halved[-1].shape[:2]
-            self._halved.append(scaled(self._halved[-1], (-(-height // 2), -(-width // 2)), (0, 0), (2, 2)))
+            self._halved.append(resampled(self._halved[-1], (-(-height // 2), -(-width // 2)), (0, 0), (2, 2)))
         return self._halved[octave]
 
     def cut(self, places: np.ndarray) -> np.ndarray:
@@ -156,7 +159,7 @@ class Pyramid:
         return rows
 
 
-def scaled(pixels: np.ndarray, shape: tuple[int, int], corner: Sequence[float], steps: Sequence[float]) -> np.ndarray:
+def resampled(pixels: np.ndarray, shape: Sequence[int], corner: Sequence[float], steps: Sequence[float]) -> np.ndarray:
     """Give `shape` pixels of `steps` (down, across) each, from a `corner` (top, left) of `pixels` (h, w, colours)."""
     out, unit = np.empty((*shape, pixels.shape[2]), np.uint8), 2**FRACTION_BITS
     start = tuple(round((at + step / 2 - 0.5) * unit) for at, step in zip(corner, steps, strict=True))

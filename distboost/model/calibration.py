@@ -10,7 +10,8 @@ LEAST_SHARPNESS = 1e-6
 
 def probabilities(scores: np.ndarray, temperature: float) -> np.ndarray:
     """Give the softmax. Where rounding would tie the highest score with an earlier one, it gets one bit more."""
-    result, winners = np.exp((scores - scores.max(1, keepdims=True)) / temperature), scores.argmax(1)
+    winners = scores.argmax(1)
+    result = np.exp((scores - scores.max(1, keepdims=True)) / temperature)
     result /= result.sum(1, keepdims=True)
     tied = np.flatnonzero(result.argmax(1) != winners)
     result[tied, winners[tied]] = np.nextafter(result[tied].max(1), 1)
@@ -27,7 +28,8 @@ def fit_temperature(
     the temperature and the loss, both rounded, so that the last bit of `exp` on some machine cannot change a model.
     """
     shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
-    doubt, gaps = 1 / (1 / (shares @ shares) + 2), (scores - scores.max(0)).astype(np.float64, copy=False)
+    doubt = 1 / (1 / (shares @ shares) + 2)
+    gaps = (scores - scores.max(0)).astype(np.float64, copy=False)
     target = shares @ ((1 - doubt) * gaps[y, np.arange(len(y))] + doubt * gaps.mean(0))
     spread = -(shares @ gaps.mean(0))
     if spread == 0 or target <= -spread:
@@ -37,7 +39,8 @@ def fit_temperature(
         powers = np.exp(sharpness * gaps)
         totals, weighted = powers.sum(0), powers * gaps
         means = weighted.sum(0) / totals
-        slope, curvature = shares @ means - target, shares @ ((weighted * gaps).sum(0) / totals - means * means)
+        slope = shares @ means - target
+        curvature = shares @ ((weighted * gaps).sum(0) / totals - means * means)
         low, high = (sharpness, high) if slope < 0 else (low, sharpness)
         step = -slope / max(curvature, 1e-300)
         if abs(step) < 1e-2 * sharpness or high - low < 1e-3 * high < math.inf:

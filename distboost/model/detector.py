@@ -65,14 +65,15 @@ class Detector:
         """Find the objects in a uint8 photo whose probability reaches the `threshold`, by default the model's own."""
         boxes, labels, evidence = self.find(pixels)
         probabilities = self.keys.probabilities(evidence, labels)
-        kept = np.argsort(-probabilities, kind="stable")
-        kept = kept[probabilities[kept] >= (self.keys.threshold if threshold is None else threshold)]
-        return Detections(boxes[kept], labels[kept], probabilities[kept])
+        order = np.argsort(-probabilities, kind="stable")
+        found = Detections(boxes[order], labels[order], probabilities[order])
+        return found.reaching(self.keys.threshold if threshold is None else threshold)
 
     def find(self, pixels: np.ndarray) -> Detections:
         """Find all likely objects, each with its uncalibrated evidence in place of a probability."""
         places, scores, votes = self.scan(Pyramid(pixels, self.keys.geometry))
-        (second, best), found = np.sort(scores, 1)[:, -2:].T, [np.zeros((0, 6))]
+        second, best = np.sort(scores, 1)[:, -2:].T
+        found = [np.zeros((0, 6))]
         for label, own in enumerate(scores.T[1:]):
             spare = own - np.where(own == best, second, best) - self.keys.least_lead
             windows = np.flatnonzero(spare > 0)
@@ -94,8 +95,9 @@ class Detector:
 
     def scan(self, pyramid: Pyramid) -> Windows:
         """Score every window of a photo, and give those that are not rejected on the way."""
-        (planes, forest), classes = self._compiled, len(self.forest.classes)
-        matrix, columns = np.zeros((planes * LINES * PITCH + BLOCK, 1), np.int16), forest[1].shape[2]
+        planes, forest = self._compiled
+        classes, columns = len(self.forest.classes), forest[1].shape[2]
+        matrix = np.zeros((planes * LINES * PITCH + BLOCK, 1), np.int16)
         places, scores = [np.zeros((0, 3), np.int32)], [np.zeros((0, classes + 4), np.int32)]
         for tile in pyramid.tiles():
             most = tile.windows[0] * tile.windows[1]
@@ -131,6 +133,8 @@ def _merged(boxes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     squares = down * columns + across
     order = np.argsort(squares, kind="stable")
     grid = side, columns, np.searchsorted(squares[order], np.arange(rows * columns + 1))
-    boxes, weights, merged = boxes[order], weights[order], np.empty((len(boxes), 5))
-    objects = merged[: merge_boxes(boxes, weights, np.argsort(-weights, kind="stable"), grid, merged)]
+    boxes, weights = boxes[order], weights[order]
+    merged = np.empty((len(boxes), 5))
+    count = merge_boxes(boxes, weights, np.argsort(-weights, kind="stable"), grid, merged)
+    objects = merged[:count]
     return np.column_stack([objects[:, :4], np.sqrt(objects[:, 4])])

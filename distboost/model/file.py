@@ -1,5 +1,6 @@
 """Writing and reading `model.json`, in memory near the model's own size."""
 
+import codecs
 import json
 import mmap
 from collections.abc import Iterator
@@ -69,9 +70,8 @@ def read_file(path: Path) -> tuple[Model, DetectorKeys | None]:
     try:
         with path.open("rb") as file:
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        parts = msgspec.json.decode(
-            memoryview(content)[3 * (content[:3] == b"\xef\xbb\xbf") :], type=dict[str, msgspec.Raw]
-        )
+        start = len(codecs.BOM_UTF8) if content[:3] == codecs.BOM_UTF8 else 0
+        parts = msgspec.json.decode(memoryview(content)[start:], type=dict[str, msgspec.Raw])
         trees = msgspec.json.decode(parts.pop("trees", b"[]"), type=list[msgspec.Raw])
         keys = {key: json.loads(bytes(value)) for key, value in parts.items()}
         if msgspec.convert(keys["format"], Annotated[int, msgspec.Meta(ge=1)]) <= FORMAT:
@@ -125,9 +125,8 @@ def _schema(file: Document) -> Schema:
         return ImageSchema(file.image_shape, file.white, file.background, file.resized, *labels, file.colour)
     width = file.column_count
     sound = all(len(own) == width for own in (file.columns, file.categories) if own is not None)
-    _require(
-        width and sound and all(0 <= k < width for k in file.dates), "it has no image_shape, and no matching columns"
-    )
+    sound = sound and all(0 <= k < width for k in file.dates)
+    _require(width and sound, "it has no image_shape, and no matching columns")
     return TableSchema(width, file.columns, *labels, file.categories, file.dates, file.date_order)
 
 
@@ -138,9 +137,9 @@ def _features(file: Document, schema: Schema) -> Features:
         return ColumnFeatures(schema, entries)
     if isinstance(file.channels, Channels):
         return HaarFeatures(schema, file.channels)
-    return HaarFeatures(
-        schema, format1_channels(file.channels, schema) if file.channels else channel_set("pixels", schema, MAX_SIDE)
-    )
+    if file.channels:
+        return HaarFeatures(schema, format1_channels(file.channels, schema))
+    return HaarFeatures(schema, channel_set("pixels", schema, MAX_SIDE))
 
 
 def _booster(entry: BoosterKeys, schema: Schema) -> Booster:
@@ -160,7 +159,8 @@ def _booster(entry: BoosterKeys, schema: Schema) -> Booster:
 
 def _decoded(trees: list[msgspec.Raw], version: int, content: mmap.mmap) -> Iterator[TreeKeys]:
     """Decode the trees one by one, and let go of the file's pages as that goes on."""
-    decoder, unreleased = msgspec.json.Decoder(ListedTreeKeys if version == 1 else TreeKeys), len(content)
+    decoder = msgspec.json.Decoder(ListedTreeKeys if version == 1 else TreeKeys)
+    unreleased = len(content)
     for text in trees:
         if (unreleased := unreleased + len(text)) > 2**22 and hasattr(mmap, "MADV_DONTNEED"):
             content.madvise(mmap.MADV_DONTNEED)

@@ -47,7 +47,8 @@ class Forest(Model):
         return trees, self.leaves, class_width(len(self.classes))
 
     def sums(self, x: np.ndarray) -> np.ndarray:
-        features, scores = self.features, np.zeros((len(x), self.leaves.shape[2]), np.int32)
+        features = self.features
+        scores = np.zeros((len(x), self.leaves.shape[2]), np.int32)
         x = features.prepare(x)
         if len(x) <= FEW:
             entries = np.zeros((features.entries, 1), np.int16)
@@ -68,7 +69,8 @@ class Forest(Model):
 
     def _chunks(self, size: int) -> list[slice]:
         """Cut the trees into runs that hold about CHUNK values, where each tree has `size`."""
-        return [slice(first, first + CHUNK // size + 1) for first in range(0, self.rounds, CHUNK // size + 1)]
+        step = CHUNK // size + 1
+        return [slice(first, first + step) for first in range(0, self.rounds, step)]
 
     def staged_sums(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         scores = np.zeros((len(x), len(self.classes)), np.int32)
@@ -93,7 +95,8 @@ class Forest(Model):
         A node stands for the mean of its children, so the effects along a path add up to its leaf less the root.
         Splits with a side that no training row reached have none.
         """
-        levels, used = [], np.expand_dims(self._used[trees], tuple(range(2, values.ndim)))
+        used = np.expand_dims(self._used[trees], tuple(range(2, values.ndim)))
+        levels = []
         while values.shape[1] > 1:
             left, right, both = values[:, ::2], values[:, 1::2], used[:, ::2] & used[:, 1::2]
             levels.append(np.where(both, (right - left) / (2 * LEAF_UNIT), 0))
@@ -108,14 +111,11 @@ class Forest(Model):
         if label is not None:
             effects = self._effects(self.leaves[..., label] - self._means)
         else:
-            centred = (
-                (t, self.leaves[t, :, : len(self.classes)] - self._means[t, :, None])
-                for t in self._chunks(self.leaves[0].size)
-            )
+            chunks, classes = self._chunks(self.leaves[0].size), len(self.classes)
+            centred = ((trees, self.leaves[trees, :, :classes] - self._means[trees, :, None]) for trees in chunks)
             effects = np.concatenate([np.abs(self._effects(values, trees)).sum(2) for trees, values in centred])
-        reached = 0.5 ** np.floor(
-            np.log2(np.arange(effects.shape[1], dtype=np.float32) + 1)
-        )  # by half of the level above
+        levels = np.floor(np.log2(np.arange(effects.shape[1], dtype=np.float32) + 1))
+        reached = 0.5**levels  # half of a node's rows are taken to reach each child
         return Splits(*self._on_input, (effects * reached).ravel())
 
     def contributions(self, row: np.ndarray, label: int, rival: int) -> Splits:
@@ -135,11 +135,8 @@ class Forest(Model):
         return graph.Div(forest.sums(graph, rows, self.features.export(graph, rows)), float(LEAF_UNIT))
 
     def document(self) -> dict[str, Any]:
-        arrays = {
-            "features": self.splits,
-            "thresholds": self.thresholds,
-            "leaves": self.leaves[..., : len(self.classes)],
-        }
+        leaves = self.leaves[..., : len(self.classes)]
+        arrays = {"features": self.splits, "thresholds": self.thresholds, "leaves": leaves}
         trees = (
             {key: base64.b64encode(array[t].tobytes()).decode() for key, array in arrays.items()}
             for t in range(self.rounds)

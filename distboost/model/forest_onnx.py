@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from distboost.features.responses_onnx import corner_table, sum_terms
+from distboost.features.responses_onnx import corner_entries, sum_terms
 
 FEW = 16
 """Up to this many rows walk all the way down."""
@@ -35,12 +35,14 @@ class ForestGraph:
 
     def __init__(self, g: Any, trees: np.ndarray, leaves: np.ndarray) -> None:
         count, size, self._classes = leaves.shape
-        self._depth, runs = size.bit_length() - 1, -(-count // min(RUN, RUN_VALUES // self._classes + 1))
+        self._depth = size.bit_length() - 1
+        runs = -(-count // min(RUN, RUN_VALUES // self._classes + 1))
         padding = [(0, -count % runs), (0, 0)]
         trees = np.pad(trees, padding, "edge").reshape(runs, -1, size - 1)
         self.leaves = g.constant(np.pad(leaves, [*padding, (0, 0)]).reshape(runs, -1, self._classes))
         self.cuts, self.features = trees["cut"].astype(np.int16), np.empty(trees.shape, np.int32)
-        trees["cut"], distinct = 0, []
+        trees["cut"] = 0
+        distinct = []
         for run, features in zip(trees, self.features, strict=True):
             # As big-endian bytes, nodes sort by their first corner, so that the matrix is read in order.
             keys = run.astype(run.dtype.newbyteorder(">")).view(f"V{run.itemsize}")
@@ -51,7 +53,7 @@ class ForestGraph:
         self.pieces = np.array([-(-len(own) // piece) for own in distinct])
         self._width = piece * int(self.pieces.max())
         nodes = np.array([np.pad(own, (0, self._width - len(own)), "edge") for own in distinct])
-        self.corners = [g.constant(entries) for entries in corner_table(nodes.reshape(runs, -1, piece))]
+        self.corners = [g.constant(entries) for entries in corner_entries(nodes.reshape(runs, -1, piece))]
 
     def sums(self, g: Any, rows: str, matrix: str) -> str:
         """Add up the leaves that the `rows` reach, as float64 (n, classes), from their int16 `matrix` (entries, n)."""
@@ -60,7 +62,8 @@ class ForestGraph:
 
     def _for_few(self, g: Any, rows: str, matrix: str) -> str:
         """Send each row down all trees together, and work out only the responses on its way."""
-        (runs, length, _), entries = self.features.shape, g.Transpose(matrix)
+        runs, length, _ = self.features.shape
+        entries = g.Transpose(matrix)
         features = self.features + self._width * np.arange(runs, dtype=np.int32)[:, None, None]
 
         def respond(feature: str) -> str:
@@ -100,9 +103,9 @@ def _nodes(level: int) -> np.ndarray:
     return np.arange(2**level - 1, 2 ** (level + 1) - 1)
 
 
-def _pick(g: Any, table: Any, index: str) -> str:
-    """Give `table.flat[index]`."""
-    return g.Reshape(g.GatherElements(g.Reshape(table, [-1]), g.Reshape(index, [-1])), g.Shape(index))
+def _pick(g: Any, values: Any, index: str) -> str:
+    """Give `values.flat[index]`."""
+    return g.Reshape(g.GatherElements(g.Reshape(values, [-1]), g.Reshape(index, [-1])), g.Shape(index))
 
 
 def _descend(g: Any, index: str, features: Any, cuts: Any, respond: Callable[[str], str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from distboost.features.protocol import Features
-from distboost.features.responses_onnx import corner_table, sum_terms
+from distboost.features.responses_onnx import corner_entries, sum_terms
 from distboost.kernels.stumps.prediction import add_votes
 from distboost.kernels.vectors import padded
 from distboost.model.model import Model, Splits
@@ -70,8 +70,10 @@ class StumpModel(Model):
     @cached_property
     def _compiled(self) -> Compiled:
         family, features, cuts = self.features.compile(self._stumps)
-        nodes, ends = family.nodes(features), np.cumsum([0, *(len(booster.stumps) for booster in self.boosters)])
-        nodes["cut"], weights = cuts, np.array([stump.weight * stump.polarity for stump in self._stumps], float)
+        nodes = family.nodes(features)
+        nodes["cut"] = cuts
+        weights = np.array([stump.weight * stump.polarity for stump in self._stumps], float)
+        ends = np.cumsum([0, *(len(booster.stumps) for booster in self.boosters)])
         return Compiled(family, features, nodes, weights, np.column_stack([ends[:-1], ends[1:]]))
 
     @cached_property
@@ -82,9 +84,10 @@ class StumpModel(Model):
         if not self.normalised:
             return self
         largest = max(booster.total for booster in self.boosters)
-        boosters = [
-            replace(b, stumps=tuple(replace(s, weight=s.alpha / largest) for s in b.stumps)) for b in self.boosters
-        ]
+        boosters = []
+        for booster in self.boosters:
+            stumps = tuple(replace(stump, weight=stump.alpha / largest) for stump in booster.stumps)
+            boosters.append(replace(booster, stumps=stumps))
         return replace(self, boosters=tuple(boosters), normalised=False)
 
     def sums(self, x: np.ndarray) -> np.ndarray:
@@ -94,7 +97,8 @@ class StumpModel(Model):
 
     def staged_sums(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         family, _, nodes, weights, bounds = self._compiled
-        matrix, sums, totals = family.matrix(x), np.zeros((len(bounds), padded(len(x)))), np.zeros(len(bounds))
+        matrix = family.matrix(x)
+        sums, totals = np.zeros((len(bounds), padded(len(x)))), np.zeros(len(bounds))
         window = bounds[:, [0, 0]].copy()
         for number in range(1, self.rounds + 1):
             for b, (_, stop) in enumerate(bounds):
@@ -113,7 +117,8 @@ class StumpModel(Model):
 
     def contributions(self, row: np.ndarray, label: int, rival: int) -> Splits:
         family, _, nodes, *_ = self._compiled
-        votes, each = np.zeros((len(nodes), padded(1))), np.arange(len(nodes))[:, None] + [0, 1]
+        votes = np.zeros((len(nodes), padded(1)))
+        each = np.arange(len(nodes))[:, None] + [0, 1]
         add_votes(family.matrix(row[None]), nodes, np.ones(len(nodes)), each, votes)
         return self._splits(votes[:, 0] * (self._speaks_for(label) - self._speaks_for(rival)))
 
@@ -143,7 +148,8 @@ class StumpModel(Model):
             return graph.zeros(rows, len(self.classes))
         indices = bounds[:, :1] + np.arange(np.diff(bounds).max())
         real = indices < bounds[:, 1:]
-        nodes, weights, matrix = nodes[indices * real], weights[indices * real] * real, family.export(graph, rows)
+        nodes, weights = nodes[indices * real], weights[indices * real] * real
+        matrix = family.export(graph, rows)
 
         def booster_sums(g: Any, cuts: str, weights: str, *corners: str) -> str:
             responses = sum_terms(g, [g.Gather(matrix, entries) for entries in corners])
@@ -151,7 +157,7 @@ class StumpModel(Model):
             votes = g.cast(g.Sub(g.Add(above, above), np.int8(1)), np.float64)  # far quicker than Where
             return g.Gather(g.CumSum(g.Mul(votes, weights), 0), -1)
 
-        arrays = nodes["cut"].astype(family.dtype)[..., None], weights[..., None], *corner_table(nodes)
+        arrays = nodes["cut"].astype(family.dtype)[..., None], weights[..., None], *corner_entries(nodes)
         sums = graph.Transpose(graph.stack(booster_sums, *arrays, rank=1))
         return graph.Mul(sums, [-1.0, 1.0]) if len(self.boosters) == 1 else sums
 
@@ -165,8 +171,7 @@ def _entry(stump: Stump) -> dict[str, Any]:
     """Give a stump's keys in `model.json`."""
     entry = {key: getattr(stump, key) for key in ("threshold", "weight", "round", "error", "alpha")}
     if isinstance(stump.feature, Filter):
-        return {
-            "filter": {key: value for key, value in vars(stump.feature).items() if value or key != "channel"}
-        } | entry
+        fields = {key: value for key, value in vars(stump.feature).items() if value or key != "channel"}
+        return {"filter": fields} | entry
     entry |= {"polarity": stump.polarity, "missing_above": stump.missing_above}
     return {"column": stump.feature} | entry | ({} if stump.categories is None else {"categories": stump.categories})

@@ -41,15 +41,15 @@ def choose_channels(
     options = [own for own in options if len(HaarFeatures(schema, sets[own], settings.kinds, settings.cell_size).kinds)]
     if not options:
         cells = f" with cells of {settings.cell_size[0]} pixels or more (--cell-size)" if settings.cell_size else ""
-        raise DistboostError(
-            f"{source}: images of {schema.shape[0]}x{schema.shape[1]} are too small for any filter{cells}"
-        )
+        height, width = schema.shape
+        raise DistboostError(f"{source}: images of {height}x{width} are too small for any filter{cells}")
     if len(options) == 1 and options[0][0] != "learned":
         return sets[options[0]]
 
     most = min(PILOT_ROWS, PILOT_PIXELS // (schema.shape[0] * schema.shape[1]) + 200)
     rows = dataset.train.take(evenly(fitted, most))
-    rows, errors = replace(rows, x=rows.x[:]), dict[tuple[str, int], float]()
+    rows = replace(rows, x=rows.x[:])
+    errors: dict[tuple[str, int], float] = {}
     held = calibration_mask(rows, 0.2, settings.seed, are_images=False)
     pilot = replace(settings, **PILOT, augment=0, mirror=False)
     for option in options if len(options) > 1 and held.any() else ():

@@ -68,7 +68,8 @@ class CheckpointWriter:
 
     def save(self, history: History, seconds: float) -> None:
         """Replace the checkpoint with one of this history, which goes on from the last."""
-        newest, start = b"".join([result.tobytes() for result in history[self._moved :]]), self._start
+        start = self._start
+        newest = b"".join([result.tobytes() for result in history[self._moved :]])
         if len(newest) > NEWEST_BYTES:
             self._move(newest)
             self._moved, newest = len(history), b""
@@ -127,7 +128,7 @@ def read_checkpoint(folder: Path) -> Checkpoint:
             if run["format"] <= FORMAT:
                 return _checkpoint(run, text, arrays, folder)
     except Exception as error:  # zipfile and NumPy raise nearly anything on a damaged file
-        raise damaged(folder, error or type(error).__name__) from error
+        raise damaged(folder, str(error) or type(error).__name__) from error
     raise DistboostError(f"{folder / NAME}: has format {run['format']}, from a newer distboost; upgrade to read it")
 
 

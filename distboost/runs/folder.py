@@ -46,9 +46,9 @@ def check_new(out: Path | None, under: Path | None, advice: str = RESUME_ADVICE)
 
 def check_unused(folder: Path, advice: str = RESUME_ADVICE) -> None:
     """Refuse a folder that holds anything but locks."""
-    if folder.exists() and (
-        not folder.is_dir() or any(not path.name.startswith((LOCK, LEASE, TRIAL)) for path in folder.iterdir())
-    ):
+    if not folder.exists():
+        return
+    if not folder.is_dir() or any(not path.name.startswith((LOCK, LEASE, TRIAL)) for path in folder.iterdir()):
         raise DistboostError(f"{folder}: already exists and is not empty; choose another --out{advice}")
 
 
@@ -63,11 +63,12 @@ def remove_if_unused(folder: Path) -> None:
 
 def new_folder(parent: Path) -> Path:
     """Make a folder under `parent`, named for the time, that no other run has."""
+    parent.mkdir(parents=True, exist_ok=True)  # apart from the loop, as a broken link also raises FileExistsError
     name = time.strftime("%Y-%m-%d-%H%M%S")
     for number in count(1):
         folder = parent / (name if number == 1 else f"{name}-{number}")
         try:
-            folder.mkdir(parents=True)
+            folder.mkdir()
             break
         except FileExistsError:
             continue

@@ -75,13 +75,15 @@ class CrossValidation:
 
     def temperature(self, model: Model) -> float:
         """Find the temperature that suits the side models' held-out rows, and carry it over to the real `model`."""
-        (rows, masks), scores = self._folds, []
+        rows, masks = self._folds
         if not masks:  # each class has one row, which says nothing of the next
             return self._spread(model, rows.x)
         if not self._stopping:
             self._train(self._cheaper(model))
+        scores = []
         for training, mask in zip(self._trainings, masks, strict=True):
-            side, fitted = training.assemble(min(model.rounds, len(training.records))), rows.x[evenly(~mask, FEW_ROWS)]
+            side = training.assemble(min(model.rounds, len(training.records)))
+            fitted = rows.x[evenly(~mask, FEW_ROWS)]
             side = side if getattr(model, "normalised", True) else side.unnormalised()
             scores.append(self._scores(side, rows.x[mask]) * (self._spread(model, fitted) / self._spread(side, fitted)))
         held = rows.take(np.concatenate([np.flatnonzero(mask) for mask in masks]))
@@ -121,7 +123,9 @@ def _distinct(rows: Split) -> tuple[Split, np.ndarray]:
 
 def _masks(y: np.ndarray, units: np.ndarray, wanted: int) -> list[np.ndarray]:
     """Deal each class's units out to the folds in turn, and mask the `wanted` first. No class is held out whole."""
-    labels, shuffled = np.zeros(units.max() + 1, int), np.random.RandomState(0).permutation(units.max() + 1)
+    count = units.max() + 1
+    shuffled = np.random.RandomState(0).permutation(count)
+    labels = np.zeros(count, int)
     labels[units] = y
     folds = np.empty(len(labels), int)
     folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % FOLDS

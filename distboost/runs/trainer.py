@@ -74,13 +74,16 @@ class BaseTrainer(ABC):
         display: Display | None = None,
         saved: Checkpoint | None = None,
     ) -> None:
-        self.placement, self.display = placement, display = placement, display or Display()
-        self.threads, self._started, self.asked = placement.local_threads(), time.perf_counter(), settings
+        self._started = time.perf_counter()
+        self.display = display = display or Display()
+        self.asked, self.placement = settings, placement
+        self.threads = placement.local_threads()
         with display.working("Looking for a cluster"):
             self._address = find_cluster(placement, display.say)
         source = None if isinstance(data, Dataset | PhotoSet) else as_source(data)
         self.source = replace(source, seed=settings.seed) if source and source.seed is None else source
-        self.name, self._pool = source.data if source else "the data", ThreadPool(self.threads)
+        self.name = source.data if source else "the data"
+        self._pool = ThreadPool(self.threads)
         self._read(self.source, data)
         if saved and self.fingerprint != saved.fingerprint:
             raise DistboostError(f"{self.name}: has changed since this run began, so the run cannot be resumed on it")
@@ -144,7 +147,8 @@ class Trainer(BaseTrainer):
         weighted = _balanced(dataset) if settings.class_weight else dataset
         stops_itself = settings.trees and not isinstance(dataset.schema, ImageSchema)
         held = _held_out(weighted, settings, stops_itself, bool(saved and saved.fits_all_rows))
-        self._held, none = weighted.train.take(held), dataset.test.take(slice(0))
+        self._held = weighted.train.take(held)
+        none = dataset.test.take(slice(0))
         held_out = dataset.test, self._held if settings.validation or stops_itself else none
         stored = partial(integral_chunks, dataset, Path(name)) if self.source else None
         with display.working("Preparing the data and the kernels"), closing(self._pool):

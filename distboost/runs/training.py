@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -73,9 +74,8 @@ class Training:
             if done <= len(saved):
                 self.replay_seconds = now - start
             self._clock.append(now - start - self.replay_seconds)
-            in_time = (
-                done < max(len(saved), 1) or now - start + 2 * slowest + executor.backlog(self.history) < time_limit
-            )
+            required = done < max(len(saved), 1)
+            in_time = required or now - start + 2 * slowest + executor.backlog(self.history) < time_limit
             return done < min(self.settings.rounds, self._best_rounds) and in_time
 
         for record in boost(self.learner, executor, self.history, saved, go_on, self._may_stop):
@@ -97,10 +97,9 @@ class Training:
 
     def _check(self, record: Record) -> None:
         """Note the held-out figures, and stop once the validation loss has not fallen for long enough."""
-        (test, validation), number, loss = self.learner.held_out, len(self.records), math.nan
-        scores = [
-            by_class(rows).T if rows is not None and len(rows) == 1 and rows.size else rows for rows in record.scores
-        ]
+        test, validation = self.learner.held_out
+        number, loss = len(self.records), math.nan
+        scores = list(map(_for_each_class, record.scores))
         test_error = record.steps[0].test_error if scores[0] is None else _error(scores[0], test)
         if len(validation):
             self._temperature, loss = fit_temperature(scores[1], validation.y, validation.weights, self._temperature)
@@ -115,6 +114,11 @@ class Training:
     def assemble(self, rounds: int | None = None) -> Model:
         """Build the model of the first `rounds`, or else of its own."""
         return self.learner.assemble(self.history[: rounds or self.rounds], self.records[: rounds or self.rounds])
+
+
+def _for_each_class(scores: Any) -> Any:
+    """Turn a lone booster's scores (1, n) into those of its two classes. Other scores, and None, stay as they are."""
+    return by_class(scores).T if scores is not None and len(scores) == 1 and scores.size else scores
 
 
 def _error(scores: np.ndarray, rows: Split) -> float:

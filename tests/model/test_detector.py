@@ -7,7 +7,7 @@ from PIL import Image
 
 import distboost
 from distboost.data.photos import photos_from_arrays
-from distboost.features.windows import Pyramid, scaled
+from distboost.features.windows import Pyramid, resampled
 from distboost.kernels.detection.merging import AVERAGED, INSIDE, SUPPRESSED
 from distboost.model.detector import Detector, _merged
 from distboost.runs.average_precision import judge_detections
@@ -79,7 +79,7 @@ def test_scaling_agrees_with_bilinear_interpolation():
     down, across = (-2 + (np.arange(18) + 0.5) * 1.3 - 0.5), (3.2 + (np.arange(45) + 0.5) * 0.7 - 0.5)
     lines = np.apply_along_axis(lambda column: np.interp(down, np.arange(20), column), 0, pixels.astype(float))
     expected = np.apply_along_axis(lambda line: np.interp(across, np.arange(30), line), 1, lines)
-    assert np.abs(scaled(pixels, (18, 45), (-2, 3.2), (1.3, 0.7)) - expected).max() < 2.5
+    assert np.abs(resampled(pixels, (18, 45), (-2, 3.2), (1.3, 0.7)) - expected).max() < 2.5
 
 
 def test_a_dim_photo_of_many_bits_stays_dim(tmp_path):

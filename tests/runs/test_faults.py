@@ -9,6 +9,7 @@ from samples import blobs, dataset_of
 import distboost
 from distboost import Placement, preset
 from distboost.runs import checkpoint
+from distboost.runs.folder import new_folder
 
 ONE_THREAD = Placement(threads=1)
 
@@ -80,3 +81,9 @@ def test_a_changed_checkpoint_is_refused_or_leads_to_the_undisturbed_model(optio
             expected, refused = "saved", refused + 1
         assert (folder / "model.json").read_bytes() == (tmp_path / expected / "model.json").read_bytes()
     assert 0 < refused < 150
+
+
+def test_runs_under_a_broken_link_fail_and_do_not_loop_for_ever(tmp_path):
+    (tmp_path / "runs").symlink_to(tmp_path / "gone")
+    with pytest.raises(FileExistsError):
+        new_folder(tmp_path / "runs")

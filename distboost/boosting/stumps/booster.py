@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from distboost.boosting.protocols import CHECK_EVERY, History, Record, Step, Threads
+from distboost.boosting.protocols import CHECK_EVERY, BoosterStep, History, Record, Threads
 from distboost.boosting.stumps.rows import ALWAYS, NEVER, NOTHING, Rows, StumpRows
 from distboost.kernels.stumps.scan import balance_categories
 from distboost.kernels.stumps.weights import reweight, vote
@@ -49,33 +49,37 @@ class StumpBooster:
         self._reweight(job.train.matrix, (nowhere, NEVER, False), (1.0, 1.0))
         self._errors = self._vote([rows.matrix for rows in scored], nowhere, NEVER, 0.0)
 
-    def accept(self, stump: tuple[Any, ...]) -> Step:
+    def accept(self, stump: tuple[Any, ...]) -> BoosterStep:
         """Apply this booster's RESULT record, after checking its error against the booster's own weights."""
         _, _, error, total, cut, flipped, corners = stump
         if error == NOTHING:
-            return Step(math.nan if self.finished else 0.5, 0.0, math.nan, *self._errors)  # type: ignore[arg-type]
-        job, feature, constant, members = self._job, tuple(corners.tolist()), cut in (ALWAYS, NEVER), 0
-        matrices, own_total = [rows.matrix for rows in (job.train, *self._scored)], self.positives + self.negatives
-        if (
-            job.codes is not None and job.codes[feature[0]] and not constant
-        ):  # a matrix of one entry says who is in the set
+            return BoosterStep(math.nan if self.finished else 0.5, 0.0, math.nan, *self._errors)  # type: ignore[arg-type]
+        job, members = self._job, 0
+        feature = tuple(corners.tolist())
+        constant = cut in (ALWAYS, NEVER)
+        matrices = [rows.matrix for rows in (job.train, *self._scored)]
+        own_total = self.positives + self.negatives
+        on_categories = job.codes is not None and job.codes[feature[0]] and not constant
+        if on_categories:  # a matrix of one entry says who is in the set
             chosen = self.category_balances(feature[0]) > 0
             matrices = [read_only(chosen.astype(matrix.dtype)[matrix[None, feature[0]]]) for matrix in matrices]
-            feature, members = (0, *feature[1:]), sum(1 << code for code in np.flatnonzero(chosen).tolist())
+            members = sum(1 << code for code in np.flatnonzero(chosen).tolist())
+            feature = (0, *feature[1:])
         own_error, below = self._reweight(matrices[0], (feature, cut, bool(flipped)), factors(error, total, job.rate))
         if (own_error, own_total) != (error, total):
             raise DistboostError(DRIFT)
         self.finished = error == 0
-        # The last bit of a logarithm differs between machines.
-        alpha = (
-            self._alpha_sum + PERFECT if self.finished else round(job.rate * math.log((total - error) / error) / 2, 10)
-        )
+        if self.finished:
+            alpha = self._alpha_sum + PERFECT
+        else:  # the last bit of a logarithm differs between machines
+            alpha = round(job.rate * math.log((total - error) / error) / 2, 10)
         self._alpha_sum += alpha
-        threshold, sign = math.copysign(math.inf, cut) if constant else (below + cut) / 2, -1 if flipped else 1
+        threshold = math.copysign(math.inf, cut) if constant else (below + cut) / 2
+        sign = -1 if flipped else 1
         self._errors = self._vote(matrices[1:], feature, cut if constant else math.ceil(threshold), sign * alpha)
         if flipped and job.codes is None:  # a filter has no polarity: it is used reversed
             error, alpha, sign = total - error, -alpha, 1
-        return Step(error / total, alpha, threshold, self._errors[0], self._errors[1], sign, members)
+        return BoosterStep(error / total, alpha, threshold, self._errors[0], self._errors[1], sign, members)
 
     def category_balances(self, entry: int) -> np.ndarray:
         """Give the positive less the negative weight of each category of an entry."""
@@ -85,7 +89,8 @@ class StumpBooster:
 
     def comparable_scores(self, part: int) -> np.ndarray:
         """Give the scores of one part of the `scored` rows: raw on a table, and else over the sum of the absolute α."""
-        return self._scores[part][: self._scored[part].count] / ((self._job.codes is None and self._alpha_sum) or 1)
+        total = self._alpha_sum if self._job.codes is None else 1
+        return self._scores[part][: self._scored[part].count] / (total or 1)
 
     def _reweight(self, matrix: np.ndarray, stump: tuple[Any, int, bool], by: tuple[float, float]) -> tuple[int, int]:
         rows = matrix, self._job.train.labels
@@ -108,9 +113,8 @@ class StumpBoosters:
     def __init__(self, which: range, job: StumpRows, scored: Sequence[Rows], pool: Threads) -> None:
         self.weights = aligned_zeros((len(which), len(job.weights)), np.float64)
         self.weights[:] = job.weights
-        self.members = [
-            StumpBooster(job.labels[b], job, row, scored) for b, row in zip(which, self.weights, strict=True)
-        ]
+        own = zip(which, self.weights, strict=True)
+        self.members = [StumpBooster(job.labels[b], job, weights, scored) for b, weights in own]
         self._which, self._parts, self._pool, self.done = which, len(scored), pool, 0
 
     def advance(self, results: History) -> list[Record]:
@@ -120,8 +124,8 @@ class StumpBoosters:
         stumps = result[self._which.start : self._which.stop].tolist()
         steps = self._pool.map(lambda b: self.members[b].accept(stumps[b]), range(len(stumps)), self.weights.size)
         self.done += 1
-        held_out = range(1, self._parts if self.done % CHECK_EVERY == 0 else 0)
-        scores = [
-            np.array([member.comparable_scores(part) for member in self.members], np.float32) for part in held_out
-        ]
-        return Record(tuple(steps), tuple(scores))
+        held_out = range(1, self._parts) if self.done % CHECK_EVERY == 0 else ()
+        return Record(tuple(steps), tuple(map(self._comparable_scores, held_out)))
+
+    def _comparable_scores(self, part: int) -> np.ndarray:
+        return np.array([member.comparable_scores(part) for member in self.members], np.float32)

@@ -46,9 +46,11 @@ class ColumnWorker:
         return [(booster, numbers[one], categories[other].tolist()) for one, other in parts for booster in members]
 
     def _best_split(self, task: Task) -> tuple[int, ...]:
-        (booster, numbers, categories), train = task, self._job.train
+        booster, numbers, categories = task
+        train = self._job.train
         positives, negatives = booster.positives, booster.negatives
-        best, total = constant_split(positives, negatives, booster.finished), positives + negatives
+        total = positives + negatives
+        best = constant_split(positives, negatives, booster.finished)
         if booster.finished:
             return best
         state = booster.label, booster.weights, positives, negatives

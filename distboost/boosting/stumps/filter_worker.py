@@ -2,11 +2,12 @@
 
 import math
 import threading
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from distboost.boosting.protocols import Threads, partition
+from distboost.boosting.protocols import Threads, even_parts, partition
 from distboost.boosting.stumps.booster import StumpBooster, StumpBoosters
 from distboost.boosting.stumps.rows import BEST_SPLIT, StumpRows, constant_split, tiles_of
 from distboost.boosting.stumps.screen import FEWEST_ROWS, Screen
@@ -79,7 +80,8 @@ class FilterWorker:
         best_splits = np.array(constants, BEST_SPLIT)
         order = request.candidates["corners"][:, 0].argsort()  # neighbours share corners, and so the cache
         features, numbers = request.candidates.take(order), order + request.first
-        batch, improve = BATCH * self._pool.threads, self._improve_screened if self._screen else self._improve
+        batch = BATCH * self._pool.threads
+        improve = self._improve_screened if self._screen else self._improve
         for group in self._passes:
             if not all(member.finished for member in group.members):
                 self._pool.split(group.pack, len(group.tiles), group.weights.size)
@@ -91,10 +93,11 @@ class FilterWorker:
     def _improve_screened(
         self, group: Pass, features: np.ndarray, numbers: np.ndarray, best_splits: np.ndarray
     ) -> np.ndarray:
+        def improve(some: np.ndarray, best: np.ndarray) -> np.ndarray:
+            return self._improve(group, features[some], numbers[some], best)
+
         assert self._screen
-        return self._screen.search(
-            features, lambda some, best: self._improve(group, features[some], numbers[some], best), best_splits
-        )
+        return self._screen.search(features, improve, best_splits)
 
     def _improve(self, group: Pass, features: np.ndarray, numbers: np.ndarray, best_splits: np.ndarray) -> np.ndarray:
         """Improve one pass's `best_splits` with a batch of filters."""
@@ -114,8 +117,8 @@ class FilterWorker:
             find_lower_bounds(histograms[part], wide[part], group.width, self._one_sided, lower_bounds[part])
 
         threads = self._pool.threads
-        parts = partition(count, [1] * threads * math.ceil(histograms.nbytes / CACHED / threads), TOGETHER)
-        self._pool.map(bound, [part for part in parts if part.start < part.stop], count * matrix.shape[1])
+        parts = even_parts(count, threads * math.ceil(histograms.nbytes / CACHED / threads), TOGETHER)
+        self._pool.map(bound, parts, count * matrix.shape[1])
 
         parts = partition(count, [1] * math.ceil(threads / len(group.members)))
         shard_splits = [best_splits.copy() for _ in parts]
@@ -125,12 +128,8 @@ class FilterWorker:
             bounded = tuple(array[part] for array in (features, numbers, bins, wide, histograms, lower_bounds))
             self._refine(group.members[booster], booster, bounded, shard_splits[task[1]])
 
-        tasks = [
-            (booster, p)
-            for booster, member in enumerate(group.members)
-            if not member.finished
-            for p in range(len(parts))
-        ]
+        unfinished = [booster for booster, member in enumerate(group.members) if not member.finished]
+        tasks = list(product(unfinished, range(len(parts))))
         self._pool.map(refine_part, tasks, 4 * len(tasks) * matrix.shape[1])
         return reduce(shard_splits)
 

@@ -24,7 +24,9 @@ class GpuWorker:
         require_room(job.train.matrix, len(job.labels), filters=1)
         from distboost.kernels.cuda.search import DeviceSearch, batch_size
 
-        self.done, self._finished, self._batch = 0, np.zeros(len(job.labels), bool), batch_size(len(job.labels))
+        self.done = 0
+        self._finished = np.zeros(len(job.labels), bool)
+        self._batch = batch_size(len(job.labels))
         self._device = DeviceSearch(job.train.matrix, job.starts, job.weights, job.labels, job.one_sided)
         self._rate = job.rate
 
@@ -37,9 +39,8 @@ class GpuWorker:
         for result in results:
             stumps = np.column_stack([result["corners"], result["cut"], result["flipped"]])
             sums = zip(result["error"].tolist(), result["total"].tolist(), strict=True)
-            self._device.reweight(
-                stumps, [(1, 1) if e == NOTHING else factors(e, total, self._rate) for e, total in sums]
-            )
+            by = [(1, 1) if error == NOTHING else factors(error, total, self._rate) for error, total in sums]
+            self._device.reweight(stumps, by)
             self._finished |= result["error"] == 0
             self.done += 1
 

@@ -1,13 +1,13 @@
 """The job of boosting stumps, and the driver's part in it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from distboost.boosting.protocols import Boosters, History, Job, Record, Search, Threads, Worker, stack
+from distboost.boosting.protocols import Boosters, BoosterStep, History, Job, Record, Search, Threads, Worker, stack
 from distboost.boosting.stumps.booster import DRIFT, StumpBoosters
 from distboost.boosting.stumps.column_worker import ColumnWorker
 from distboost.boosting.stumps.filter_worker import FilterWorker
@@ -30,6 +30,8 @@ from distboost.types.settings import Settings
 
 CHANCE = 8 * ERROR_STEP
 """A stump whose wrong and right weights differ by less does not beat chance."""
+STUMP_CELLS = (2, 10)
+"""The least and the largest side of a filter's cells, unless the settings say otherwise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +65,11 @@ class StumpLearner:
     result_type = RESULT
 
     def __init__(self, data: TrainingData, settings: Settings, local_gpus: int) -> None:
-        self._dataset, self._settings, self.held_out = dataset, _, _ = data.dataset, settings, data.held_out
-        train, schema, labels, rows = (
-            dataset.train,
-            dataset.schema,
-            boosted_classes(len(dataset.classes)),
-            np.flatnonzero(data.fitted),
-        )
+        self._dataset = dataset = data.dataset
+        self._settings, self.held_out = settings, data.held_out
+        train, schema = dataset.train, dataset.schema
+        labels = boosted_classes(len(dataset.classes))
+        rows = np.flatnonzero(data.fitted)
         self.names: Sequence[Label] = [dataset.classes[label] for label in labels]
         if settings.mirror:
             train, rows = train.take(np.tile(rows, 2)), np.arange(2 * len(rows))
@@ -79,13 +79,13 @@ class StumpLearner:
         weights = np.where(order.labels < 0, 0, weights / weights.max())
         weights = np.where(order.labels < 0, 0, np.maximum(weights * (UNIT / math.fsum(weights)), LIGHTEST))
 
-        all_rows, spacing, indices, codes = len(order.rows) + sum(map(len, data.held_out)), 1, None, None
+        all_rows = len(order.rows) + sum(map(len, data.held_out))
+        spacing, indices, codes = 1, None, None
         self._features: Features
         if isinstance(schema, ImageSchema):
-            self._features = haar = HaarFeatures(schema, data.channels, cell_size=settings.cell_size or (2, 10))
-            require_memory(
-                (haar.entries * np.dtype(haar.dtype).itemsize + 20 * len(labels)) * all_rows, "training on this data"
-            )
+            self._features = haar = HaarFeatures(schema, data.channels, cell_size=settings.cell_size or STUMP_CELLS)
+            row_bytes = haar.entries * np.dtype(haar.dtype).itemsize + 20 * len(labels)
+            require_memory(row_bytes * all_rows, "training on this data")
             as_they_are = not schema.colour and data.channels.grid == schema.shape
             matrix = _integrals(haar, train.x, order, data.stored if as_they_are and not settings.mirror else None)
             spacing = grey_spacing(train.x) if as_they_are else 1
@@ -99,8 +99,9 @@ class StumpLearner:
             require_room(matrix, len(labels), settings.filters or 0, local_gpus)
         self._fixed = SearchRequest(self._features.nodes(np.arange(len(matrix)))) if indices else None
         rules = labels, settings.one_sided, settings.learning_rate or 1.0, spacing, indices, codes
-        sorted_rows, parts = Rows(matrix, order.labels, len(rows)), tuple(map(self._in_order, data.held_out))
-        self.job: Job = StumpJob(sorted_rows, order.starts, weights, *rules, parts)
+        sorted_rows = Rows(matrix, order.labels, len(rows))
+        held_out = tuple(map(self._in_order, data.held_out))
+        self.job: Job = StumpJob(sorted_rows, order.starts, weights, *rules, held_out)
 
     def _in_order(self, part: Split) -> Rows:
         labels = np.full(padded(len(part)), -1, np.int16)
@@ -138,48 +139,42 @@ class StumpLearner:
         return max(result["error"].tolist()) <= 0
 
     def describe(self, result: np.ndarray) -> list[str]:
-        features, stumps = self._features, zip(result["error"].tolist(), result["corners"].tolist(), strict=True)
-        return [
-            "" if error == NOTHING else features.describe(features.stump_split(at, math.inf, 0)["feature"])
-            for error, at in stumps
-        ]
+        stumps = zip(result["error"].tolist(), result["corners"].tolist(), strict=True)
+        return ["" if error == NOTHING else self._describe(corners) for error, corners in stumps]
+
+    def _describe(self, corners: Sequence[int]) -> str:
+        return self._features.describe(self._features.stump_split(corners, math.inf, 0)["feature"])
 
     def assemble(self, history: History, records: Sequence[Record]) -> StumpModel:
         """Normalise each booster of images by its own total, and all those of a table by the largest."""
-        boosters, corners, normalised = [], stack(history)["corners"], self._fixed is None
+        corners = stack(history)["corners"]
+        normalised = self._fixed is None
         totals = [math.fsum(abs(record.steps[b].alpha) for record in records) for b in range(len(self.names))]
+        boosters = []
         for b, label in enumerate(self.names):
-            total, stumps = totals[b] if normalised else max(totals), []
-            for number, (record, own) in enumerate(zip(records, corners[:, b].tolist(), strict=True), 1):
-                if (step := record.steps[b]).alpha:
-                    split = self._features.stump_split(own, step.threshold, step.members)
-                    stumps.append(
-                        Stump(
-                            weight=step.alpha / total,
-                            round=number,
-                            error=step.error,
-                            alpha=step.alpha,
-                            polarity=step.polarity,
-                            **split,
-                        )
-                    )
-            boosters.append(Booster(label, tuple(stumps)))
-        dataset = self._dataset
-        return StumpModel(
-            dataset.classes,
-            dataset.schema,
-            len(records),
-            self._features.narrow(np.zeros(0, int))[0],
-            tuple(boosters),
-            normalised,
-        )
+            total = totals[b] if normalised else max(totals)
+            steps = [record.steps[b] for record in records]
+            boosters.append(Booster(label, tuple(self._stumps(steps, corners[:, b].tolist(), total))))
+        features, _ = self._features.narrow(np.zeros(0, int))
+        classes, schema = self._dataset.classes, self._dataset.schema
+        return StumpModel(classes, schema, len(records), features, tuple(boosters), normalised)
+
+    def _stumps(self, steps: Sequence[BoosterStep], corners: Sequence[Sequence[int]], total: float) -> Iterator[Stump]:
+        """Yield one booster's stumps from its step and its corners in each round. Their weights are α / `total`."""
+        for number, (step, own) in enumerate(zip(steps, corners, strict=True), 1):
+            if step.alpha:
+                split = self._features.stump_split(own, step.threshold, step.members)
+                figures: dict[str, Any] = {"error": step.error, "alpha": step.alpha, "polarity": step.polarity}
+                yield Stump(weight=step.alpha / total, round=number, **figures, **split)
 
 
 def _integrals(features: Features, images: np.ndarray, order: Order, stored: Any) -> np.ndarray:
     """Give the training rows' matrix in this order, from a store if that holds it."""
     if stored is None or features.dtype is not np.int16:
         return features.matrix(images, order.rows)
-    matrix, positions, padding = features.new_matrix(len(order.rows)), np.full(len(images), -1), order.labels < 0
+    matrix = features.new_matrix(len(order.rows))
+    padding = order.labels < 0
+    positions = np.full(len(images), -1)
     positions[order.rows[~padding]] = np.flatnonzero(~padding)
     for first, chunk in stored():
         place_rows(read_only(chunk), positions[first : first + chunk.shape[1]], matrix)

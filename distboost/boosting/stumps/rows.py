@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distboost.boosting.protocols import partition
+from distboost.boosting.protocols import even_parts
 from distboost.kernels.vectors import BLOCK, padded
 from distboost.types.fixed_point import quantise_error
 
@@ -75,7 +75,8 @@ class Order(NamedTuple):
 
 def sort_by_class(y: np.ndarray, rows: np.ndarray, classes: int) -> Order:
     """Find the order of those `rows` of the labels `y` that are trained on."""
-    ordered, padding = rows[np.argsort(y[rows], kind="stable")], (0, padded(len(rows)) - len(rows))
+    ordered = rows[np.argsort(y[rows], kind="stable")]
+    padding = 0, padded(len(rows)) - len(rows)
     labels = y[ordered].astype(np.int16)
     starts = np.append(labels.searchsorted(np.arange(classes)), padded(len(rows)))
     return Order(np.pad(ordered, padding, "edge"), np.pad(labels, padding, constant_values=-1), starts)
@@ -83,5 +84,5 @@ def sort_by_class(y: np.ndarray, rows: np.ndarray, classes: int) -> Order:
 
 def tiles_of(start: int, stop: int, most: int) -> list[tuple[int, int]]:
     """Cut whole blocks of rows into even tiles (start, stop) of about the `most` rows, or fewer."""
-    parts = partition(stop - start, [1] * -(-(stop - start) // most), BLOCK)
-    return [(start + part.start, start + part.stop) for part in parts if part.start < part.stop]
+    count = stop - start
+    return [(start + part.start, start + part.stop) for part in even_parts(count, -(-count // most), BLOCK)]

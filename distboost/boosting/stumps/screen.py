@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from distboost.boosting.protocols import Threads, partition
+from distboost.boosting.protocols import Threads, even_parts
 from distboost.boosting.stumps.booster import StumpBooster
 from distboost.boosting.stumps.rows import StumpRows, tiles_of
 from distboost.kernels.stumps.bins import LEVELS
@@ -84,8 +84,8 @@ class Screen:
             fill_levels(read_only(self._matrix), nodes[part], self._tiles, weights, histograms)
             find_lower_bounds(histograms, WIDE_LEVELS, (0,), self._job.one_sided, bounds[part])
 
-        parts = partition(len(nodes), [1] * threads * math.ceil(len(nodes) / PART / threads), TOGETHER)
-        self._pool.map(bound, [part for part in parts if part.start < part.stop], len(nodes) * len(weights))
+        parts = even_parts(len(nodes), threads * math.ceil(len(nodes) / PART / threads), TOGETHER)
+        self._pool.map(bound, parts, len(nodes) * len(weights))
         return bounds[:, 0].astype(np.int64) << COARSE_BITS
 
     def _choose_rows(self) -> None:

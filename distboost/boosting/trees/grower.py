@@ -27,15 +27,9 @@ ROWS_A_CUT = 64
 
 def result_type(features: Features, classes: int, depth: int) -> np.dtype:
     """Give the type of a round result's one record: a tree, and the plan of the working set that it was grown on."""
-    nodes, leaves = 2**depth - 1, (2**depth, padded_classes(classes))
-    return np.dtype(
-        [
-            ("plan", PLAN),
-            ("features", features.feature_type, (nodes,)),
-            ("cuts", "<i2", (nodes,)),
-            ("leaves", "<i2", leaves),
-        ]
-    )
+    nodes, leaves = (2**depth - 1,), (2**depth, padded_classes(classes))
+    tree = [("features", features.feature_type, nodes), ("cuts", "<i2", nodes), ("leaves", "<i2", leaves)]
+    return np.dtype([("plan", PLAN), *tree])
 
 
 class Grower:
@@ -47,7 +41,8 @@ class Grower:
 
     def __init__(self, features: Features, classes: int, settings: Settings, pool: Threads) -> None:
         self._features, self._classes, self._settings, self._pool = features, classes, settings, pool
-        self._width, self._type = class_width(classes), result_type(features, classes, settings.depth or 0)
+        self._width = class_width(classes)
+        self._type = result_type(features, classes, settings.depth or 0)
         self._memory = np.zeros(0, np.uint8)
         on_table = isinstance(features, ColumnFeatures)
         self._leaf_l2, self._split_l2 = (TABLE_LEAF_L2, TABLE_SPLIT_L2) if on_table else (LEAF_L2, SPLIT_L2)
@@ -62,12 +57,15 @@ class Grower:
         nodes, counts = features.nodes(self._candidates), features.bin_counts(self._candidates)
         self._edges = edges = np.empty((len(nodes), BINS - 1 if counts is None else 0), np.int16)
         if counts is None:
-            probed, counts = features.new_matrix(PROBED), np.full(len(nodes), BINS)
+            counts = np.full(len(nodes), BINS)
+            probed = features.new_matrix(PROBED)
             spread = rows.order[np.arange(PROBED) * len(rows.sample[1]) // PROBED]
             fill_matrix(rows.x, features.parameters, spread, probed)
-            self._pool.split(
-                lambda part: find_edges(probed, nodes[part], part.start, edges[part]), len(nodes), 500 * len(nodes)
-            )
+
+            def find_part(part: slice) -> None:
+                find_edges(probed, nodes[part], part.start, edges[part])
+
+            self._pool.split(find_part, len(nodes), 500 * len(nodes))
         width = (padded(count) + BLOCK) // 64 * 64 | 64  # an odd number of cache lines, which spreads the features out
         if len(self._memory) < len(nodes) * width:
             self._memory = aligned_zeros((len(nodes) * width * 9 // 8,), np.uint8)
@@ -82,7 +80,8 @@ class Grower:
 
     def grow(self, first: int, count: int, rate: float) -> np.ndarray:
         """Grow the batch of `count` trees that begins at round `first`. Gives their round results, as (count, 1)."""
-        settings, results, sample = self._settings, np.zeros(count, self._type), self._rows.sample
+        settings, sample = self._settings, self._rows.sample
+        results = np.zeros(count, self._type)
         splits = np.empty((count, results["cuts"].shape[1], 2), np.int64)
         reached = np.empty((count, self._binned[0].shape[1]), np.uint8)
         shared = self._gradients(first) if self._classes <= len(self._width) else None

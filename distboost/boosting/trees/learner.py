@@ -8,6 +8,7 @@ import numpy as np
 from distboost.boosting.protocols import History, Record, Search, Threads, stack
 from distboost.boosting.trees.grower import MOST_CANDIDATES, Grower, result_type
 from distboost.boosting.trees.sampling import LARGEST, DrawRequest, Plan, WorkingSet, first_plan, merge, next_plan
+from distboost.boosting.trees.scores import COPIED_AT_ONCE
 from distboost.boosting.trees.shard import TreeJob
 from distboost.data.memory import require_memory
 from distboost.features.column_bins import coarse_bins
@@ -41,7 +42,8 @@ class TreeLearner:
 
     def __init__(self, data: TrainingData, settings: Settings, pool: Threads) -> None:
         self._dataset, self._cascade, self._settings, self._pool = data.dataset, data.cascade, settings, pool
-        train, fitted, schema, classes = data.dataset.train, data.fitted, data.dataset.schema, len(data.dataset.classes)
+        train, fitted, schema = data.dataset.train, data.fitted, data.dataset.schema
+        classes = len(data.dataset.classes)
         parts = [train.take(evenly(fitted, WATCHED_TRAINING_ROWS))]
         parts += [part.take(evenly(len(part), WATCHED_ROWS)) for part in data.held_out]
         features: Features
@@ -58,7 +60,8 @@ class TreeLearner:
         watched: Any = tuple(Split(features.prepare(part.x[:]), read_only(part.y), part.weights) for part in parts)
         x = features.prepare(train.x) if isinstance(train.x, np.ndarray) else train.x
         self.job: Any = TreeJob(x, train.y, given, watched, features, classes, settings)
-        self.held_out, self.result_type = watched[1:], result_type(features, classes, settings.depth or 0)
+        self.held_out = watched[1:]
+        self.result_type = result_type(features, classes, settings.depth or 0)
         self._features, self._rows = features, len(train) * self.job.copies
         self._sample = settings.sample or 0
         self._grower = Grower(features, classes, settings, pool)
@@ -94,12 +97,11 @@ class TreeLearner:
         settings = self._settings
         has_offset = isinstance(self._dataset.schema, ImageSchema) and not self._cascade
         while True:
-            rounds = min(
-                max(plan.start // 2, 4 if self._rows > plan.size else 64),
-                max(plan.size // ROWS_A_ROUND, SHORTEST),
-                LONGEST,
-            )
-            batch, rows = min(settings.batch or 1, max(rounds // 4, 1), plan.start // 4 + 1), self._draw(plan, search)
+            by_age = max(plan.start // 2, 4 if self._rows > plan.size else 64)
+            by_size = max(plan.size // ROWS_A_ROUND, SHORTEST)
+            rounds = min(by_age, by_size, LONGEST)
+            batch = min(settings.batch or 1, max(rounds // 4, 1), plan.start // 4 + 1)
+            rows = self._draw(plan, search)
             stop = plan.start + rounds // batch * batch
             self._grower.load(rows, plan, stop - plan.start)
             for first in range(plan.start, stop, batch):
@@ -119,10 +121,10 @@ class TreeLearner:
             sent = sum(len(part.x) for part in parts)
             if sent >= min(self._sample, plan.size) or (sent and not plan.least):
                 return merge(parts, plan, self._sample, self._pool)
-            plan = plan._replace(
-                least=plan.least / 8 * (plan.least > 1e-20),
-                share=plan.share if plan.least else min(2 * plan.share, 1.0),
-            )
+            if plan.least:
+                plan = plan._replace(least=plan.least / 8 if plan.least > 1e-20 else 0.0)
+            else:
+                plan = plan._replace(share=min(2 * plan.share, 1.0))
 
     def check(self, history: np.ndarray) -> bool:
         trees, plans = history[:, 0], history["plan"][:, 0]
@@ -141,13 +143,14 @@ class TreeLearner:
         return [self._features.describe(roots[0])]
 
     def assemble(self, history: History, records: Sequence[Record]) -> Forest:
-        leaves, splits, cuts = aligned_zeros((len(history), *self.result_type["leaves"].shape), np.int16), [], []
-        for first in range(0, len(history), 100):  # a few at a time, as the leaves of many classes are large
-            trees = stack(history[first : first + 100])[:, 0]
-            leaves[first : first + 100] = trees["leaves"]
+        leaves = aligned_zeros((len(history), *self.result_type["leaves"].shape), np.int16)
+        splits, cuts = [], []
+        for first in range(0, len(history), COPIED_AT_ONCE):
+            some = slice(first, first + COPIED_AT_ONCE)
+            trees = stack(history[some])[:, 0]
+            leaves[some] = trees["leaves"]
             splits.append(trees["features"].copy())
             cuts.append(trees["cuts"].copy())
         features, used = self._features.narrow(np.concatenate(splits))
-        return Forest(
-            self._dataset.classes, self._dataset.schema, len(history), features, used, np.concatenate(cuts), leaves
-        )
+        classes, schema = self._dataset.classes, self._dataset.schema
+        return Forest(classes, schema, len(history), features, used, np.concatenate(cuts), leaves)

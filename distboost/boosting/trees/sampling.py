@@ -123,10 +123,12 @@ def merge(parts: Sequence[Drawn], plan: Plan, sample: int, pool: Threads) -> Wor
     ranked = np.sort(keys)[::-1] & 0xFFFFFFFF
 
     def top(count: int) -> tuple[np.ndarray, np.ndarray, float]:
-        rows, threshold = ranked[:count], priorities[ranked[count]] if count < len(ranked) else np.float32(plan.least)
+        rows = ranked[:count]
+        threshold = priorities[ranked[count]] if count < len(ranked) else np.float32(plan.least)
         return labels[rows], np.maximum(threshold / weights[rows], 1) * given[rows], float(threshold)
 
-    order, ranks = ranked[: plan.size].copy(), np.empty_like(ranked)
+    order = ranked[: plan.size].copy()
+    ranks = np.empty_like(ranked)
     ranks[ranked] = np.arange(len(ranked))
     x = np.empty((len(labels), *parts[0].x.shape[1:]), parts[0].x.dtype)
     odds = aligned_zeros((len(order), parts[0].odds.shape[1]), np.float32)
@@ -140,7 +142,8 @@ def merge(parts: Sequence[Drawn], plan: Plan, sample: int, pool: Threads) -> Wor
     *kept, threshold = top(plan.size)
     *sampled, _ = top(min(sample, plan.size))
     count, total, squares = (sum(column) for column in zip(*(part.sums for part in parts), strict=True))
-    effective, least_margin = total**2 / WEIGHT_UNIT / max(squares, 1), min(part.least_margin for part in parts)
+    effective = total**2 / WEIGHT_UNIT / max(squares, 1)
+    least_margin = min(part.least_margin for part in parts)
     rows: Any = (odds, *kept), (odds[: len(sampled[0])], *sampled)
     return WorkingSet(read_only(x), order, rows[0], rows[1], threshold, effective, count, least_margin)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from distboost.boosting.protocols import CHECK_EVERY, History, Record, Step, Threads, stack
+from distboost.boosting.protocols import CHECK_EVERY, BoosterStep, History, Record, Threads, stack
 from distboost.features.protocol import Features
 from distboost.kernels.trees.loss import count_errors
 from distboost.kernels.trees.routing import class_width, find_leaves, padded_classes
@@ -35,7 +35,8 @@ class Trees:
             new = stack(results[first : first + COPIED_AT_ONCE])[:, 0]
             added = slice(self.done, self.done + len(new))
             self._nodes[added] = self.features.nodes(new["features"])
-            self._nodes["cut"][added], self._leaves[added], self.done = new["cuts"], new["leaves"], added.stop
+            self._nodes["cut"][added], self._leaves[added] = new["cuts"], new["leaves"]
+            self.done = added.stop
         return ()
 
     def _make_room(self, count: int) -> None:
@@ -72,14 +73,16 @@ class WatchedRows:
 
     def _records(self, start: int, stop: int) -> Iterator[Record]:
         train_errors, test_errors = self._error_rates(0, start, stop), self._error_rates(1, start, stop)
-        pieces, added = self._over_rows(2, stop - start, lambda rows: self._reached(2, rows, start, stop)), start
-        reached, validation = np.hstack(pieces) if pieces else None, self._scores[2][:, : self.trees.classes]
+        pieces = self._over_rows(2, stop - start, lambda rows: self._reached(2, rows, start, stop))
+        reached = np.hstack(pieces) if pieces else None
+        validation = self._scores[2][:, : self.trees.classes]
+        added = start
         for number, train_error, test_error in zip(range(start + 1, stop + 1), train_errors, test_errors, strict=True):
             if reached is not None and (number % CHECK_EVERY == 0 or number == stop):
                 self._errors(2, slice(None), reached[added - start : number - start], added)
                 added = number
             scores = () if number % CHECK_EVERY else (None, validation.T.astype(float, order="C"))
-            yield Record((Step(math.nan, self._rate, math.nan, train_error, test_error),), scores)
+            yield Record((BoosterStep(math.nan, self._rate, math.nan, train_error, test_error),), scores)
 
     def _over_rows(self, part: int, trees: int, function: Callable[[slice], np.ndarray]) -> list[np.ndarray]:
         count = len(self._parts[part])
@@ -100,6 +103,7 @@ class WatchedRows:
 
     def _errors(self, part: int, rows: slice, reached: np.ndarray, start: int) -> np.ndarray:
         """Add the trees from `start` on to some rows' scores, and count the wrong rows after each."""
-        errors, leaves = np.empty(len(reached), np.int64), self.trees.forest(start, start + len(reached))[1]
+        _, leaves, _ = self.trees.forest(start, start + len(reached))
+        errors = np.empty(len(reached), np.int64)
         count_errors(leaves, reached, (self._scores[part][rows], self._parts[part].y[rows]), self._loss, errors)
         return errors

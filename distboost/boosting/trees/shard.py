@@ -76,7 +76,8 @@ class Shard:
         self._segments: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def search(self, request: DrawRequest) -> list[Drawn]:
-        job, blocks = self._job, np.arange(request.first // BLOCK, padded(request.stop) // BLOCK)
+        job = self._job
+        blocks = np.arange(request.first // BLOCK, padded(request.stop) // BLOCK)
         per_copy = padded(len(job.y)) // BLOCK
         scored = [
             blocks[request.plan.scored_blocks(blocks + copy * per_copy, job.copies * per_copy)]
@@ -88,7 +89,8 @@ class Shard:
     def _tasks(self, scored: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
         """Cut each copy's `scored` blocks into tasks within one segment. They shrink, so that threads end together."""
         row_bytes = math.prod(self._job.x.shape[1:]) + 8 * self._job.classes
-        most, left = max(TASK_BYTES // row_bytes // BLOCK, 1), sum(map(len, scored))
+        most = max(TASK_BYTES // row_bytes // BLOCK, 1)
+        left = sum(map(len, scored))
         for copy, own in enumerate(scored):
             for blocks in np.split(own, np.flatnonzero(np.diff(own * BLOCK // SEGMENT)) + 1):
                 while len(blocks):
@@ -106,16 +108,20 @@ class Shard:
 
     def _draw(self, plan: Plan, copy: int, blocks: np.ndarray) -> Drawn:
         """Bring some blocks of one segment up to date, and weigh their rows."""
-        job, features, rows = self._job, self._job.features, (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
-        rows, (kept, done) = rows[rows < len(job.y)], self._segments[copy, int(blocks[0]) * BLOCK // SEGMENT]
-        consecutive, local = rows[-1] - rows[0] == len(rows) - 1, blocks % (SEGMENT // BLOCK)
-        which, numbers = slice(rows[0], rows[-1] + 1) if consecutive else rows, rows + copy * padded(len(job.y))
+        job, features = self._job, self._job.features
+        rows = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
+        rows = rows[rows < len(job.y)]
+        consecutive = rows[-1] - rows[0] == len(rows) - 1
+        which = slice(rows[0], rows[-1] + 1) if consecutive else rows
+        numbers = rows + copy * padded(len(job.y))
         x, labels, given = self._rows(copy, which, numbers), job.y[which], job.given[which].astype(np.float32)
+
+        kept, done = self._segments[copy, int(blocks[0]) * BLOCK // SEGMENT]
+        local = blocks % (SEGMENT // BLOCK)
         by_block = kept[local[0] : local[-1] + 1] if consecutive else kept[local]
         scores = by_block.reshape(-1, by_block.shape[2])[: len(rows)]
-        add_trees(
-            x, features.parameters, self.boosters.forest(0, plan.start), done[local], features.new_matrix(BLOCK), scores
-        )
+        forest = self.boosters.forest(0, plan.start)
+        add_trees(x, features.parameters, forest, done[local], features.new_matrix(BLOCK), scores)
         done[local] = plan.start
         if not consecutive:
             kept[local] = by_block
@@ -124,9 +130,7 @@ class Shard:
         loss = job.classes, class_width(job.classes), plan.margin_offset
         least_margin = weigh_rows(scores, read_only(labels), loss, odds, weights)
         prioritise(weights, job.settings.seed, plan.start, numbers, priorities)
-        sums = [
-            int((values * np.float32(WEIGHT_UNIT)).astype(np.int64).sum()) for values in (weights, weights * weights)
-        ]
+        sums = _fixed_point_sum(weights), _fixed_point_sum(weights * weights)
         sent = np.flatnonzero(priorities > np.float32(plan.least))
         arrays: Any = [array.take(sent, 0) for array in (x, labels, odds, weights, given, priorities)]
         return Drawn(int(numbers[0]), *arrays, (np.count_nonzero(given), *sums), least_margin)  # type: ignore[call-arg]
@@ -136,6 +140,12 @@ class Shard:
         x, settings = self._job.features.prepare(self._job.x[which]), self._job.settings
         if not copy:
             return x
-        copies, limits = np.empty_like(x), WARP_LIMITS if copy > settings.mirror else (0.0,) * 4
+        limits = WARP_LIMITS if copy > settings.mirror else (0.0,) * 4
+        copies = np.empty_like(x)
         warp(x, settings.seed, numbers // BLOCK, limits, settings.mirror and copy % 2 == 1, copies)
         return read_only(copies)
+
+
+def _fixed_point_sum(weights: np.ndarray) -> int:
+    """Add up float32 weights as whole numbers of 1 / WEIGHT_UNIT."""
+    return int((weights * np.float32(WEIGHT_UNIT)).astype(np.int64).sum())

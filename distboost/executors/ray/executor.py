@@ -20,6 +20,7 @@ from distboost.executors.ray.workers import WorkerActors
 from distboost.executors.thread_pool import ThreadPool
 from distboost.types.errors import DistboostError
 from distboost.types.settings import Placement
+from distboost.types.text import counted
 
 POLL_SECONDS = 0.02
 MOST_TO_A_UNIT = 8
@@ -47,18 +48,19 @@ class RayExecutor:
                 job.boosters(range(1), ThreadPool(1))
             pool = stack.enter_context(closing(ThreadPool(placement.local_threads())))
             self._own = None if job.booster_count else DriverBoosters(job, pool)
-            self._boosters = BoosterActors(
-                job.booster_count, home, placement.threads or home.cpus or pool.threads, context
-            )
+            booster_threads = placement.threads or home.cpus or pool.threads
+            self._boosters = BoosterActors(job.booster_count, home, booster_threads, context)
             stack.callback(close_all, self._boosters.actors)
             threads, used = sum(slot.threads for slot in slots), len({slot.node for slot in slots})
-            boosters = f", and {_several(len(self._boosters.actors), 'booster actor')}" if job.booster_count else ""
-            workers = f"{_several(len(slots), 'worker')} with {_several(threads, 'thread')} on {_several(used, 'node')}"
+            boosters = f", and {counted(len(self._boosters.actors), 'booster actor')}" if job.booster_count else ""
+            workers = f"{counted(len(slots), 'worker')} with {counted(threads, 'thread')} on {counted(used, 'node')}"
             say(f"Ray cluster at {address}: {workers}{boosters}")
             while any(actor.call for actor in self._workers.actors + self._boosters.actors):
                 self._workers.poll((), TICK_SECONDS)
                 list(self._boosters.poll((), TICK_SECONDS))
-            self._stack, self._polled, self._begun, self.workers = stack.pop_all(), 0.0, time.monotonic(), len(slots)
+            self.workers = len(slots)
+            self._polled, self._begun = 0.0, time.monotonic()
+            self._stack = stack.pop_all()
 
     def search(self, history: History, request: Request) -> list[Any]:
         answers = self._workers.search(history, request)
@@ -92,13 +94,9 @@ def _slots(nodes: Sequence[Node], placement: Placement, address: str, say: Calla
     units = sum(node.units(placement.device) for node in nodes)
     if (placement.workers or 0) > MOST_TO_A_UNIT * units:
         raise DistboostError(
-            f"{address}: {_several(units, unit)} cannot serve --workers {placement.workers}; lower it, or add nodes"
+            f"{address}: {counted(units, unit)} cannot serve --workers {placement.workers}; lower it, or add nodes"
         )
     slots = plan_slots(nodes, placement.workers, placement.threads, placement.device)
     if placement.device == "cpu" and any(slot.threads > slot.cpus for slot in slots):
-        say(f"Threads must share the cluster's {_several(units, unit)}: lower --workers or --threads, or add nodes")
+        say(f"Threads must share the cluster's {counted(units, unit)}: lower --workers or --threads, or add nodes")
     return slots
-
-
-def _several(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

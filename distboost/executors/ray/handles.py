@@ -108,9 +108,8 @@ class ActorHandle:
         except RayTaskError as error:
             cause = error.cause
             plain = isinstance(cause, DistboostError | ImportError)
-            raise (StoreNotFound if isinstance(cause, StoreNotFound) else DistboostError)(
-                f"{self.name}: {cause if plain else repr(cause)}"
-            ) from error
+            refusal = StoreNotFound if isinstance(cause, StoreNotFound) else DistboostError
+            raise refusal(f"{self.name}: {cause if plain else repr(cause)}") from error
         except RayError:
             return self._replace("died")
         self.call, self._started = None, True

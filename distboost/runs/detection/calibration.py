@@ -30,7 +30,8 @@ def calibrated(keys: DetectorKeys, photos: Sequence[Photo], found: Sequence[Dete
     keys = replace(keys, slope=float(f"{slope:.4g}"), intercepts=tuple((intercept + shifts).round(3).tolist()))
 
     probabilities = keys.probabilities(evidence, labels)
-    order, objects = np.argsort(-probabilities, kind="stable"), sum(np.sum(~photo.ignored) for photo in photos)
+    order = np.argsort(-probabilities, kind="stable")
+    objects = sum(np.sum(~photo.ignored) for photo in photos)
     last = (np.cumsum(right[order]) / (np.arange(1, len(order) + 1) + objects)).argmax()
     threshold = np.append(probabilities[order], 0)[last : last + 2].mean()
     return replace(keys, threshold=round(float(threshold.clip(*THRESHOLDS)), 2))

@@ -26,7 +26,7 @@ LEAST_PRIOR = -12
 
 def choose_geometry(photos: Sequence[Photo], colour: bool, white: float) -> Geometry:
     """Take the shape of the median box, and levels for all but the very smallest."""
-    boxes, labels = _objects(photos)
+    boxes, labels = all_objects(photos)
     tallness = np.median((boxes[:, 3] - boxes[:, 1]) / (boxes[:, 2] - boxes[:, 0]))
     cells = min(SHAPES, key=lambda shape: max(shape[0] / shape[1] / tallness, tallness * shape[1] / shape[0]))
     sides = cell_sides(boxes, cells)
@@ -44,7 +44,8 @@ def size_priors(photos: Sequence[Photo], geometry: Geometry, classes: int) -> tu
     An object counts fully at its own level, and half as much for each level further away. Scores are rounded
     to quarters of a bit, so that the last bit of `log2` cannot change a model.
     """
-    (boxes, labels), levels = _objects(photos), np.arange(geometry.levels)
+    boxes, labels = all_objects(photos)
+    levels = np.arange(geometry.levels)
     nearest = np.searchsorted(geometry.cell_sides()[:-1] * math.sqrt(OCTAVE[1]), cell_sides(boxes, geometry.cells))
     counts = np.zeros((geometry.levels, classes))
     np.add.at(counts, (nearest, labels), 1)
@@ -53,7 +54,7 @@ def size_priors(photos: Sequence[Photo], geometry: Geometry, classes: int) -> tu
     return tuple(map(tuple, (bits * LEAF_UNIT).astype(int).tolist()))
 
 
-def _objects(photos: Sequence[Photo]) -> tuple[np.ndarray, np.ndarray]:
+def all_objects(photos: Sequence[Photo]) -> tuple[np.ndarray, np.ndarray]:
     """Give the boxes that are not ignored, and their labels."""
     boxes = np.vstack([photo.boxes[~photo.ignored] for photo in photos])
     return boxes, np.concatenate([photo.labels[~photo.ignored] for photo in photos])

@@ -1,10 +1,11 @@
 """A detector's settings, and the options that do not apply to one."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from distboost.boosting.learners import with_defaults
 from distboost.data.options import Source
 from distboost.data.photos import read_photos, read_test_photos
 from distboost.data.readers.boxes.formats import names_boxes
@@ -52,14 +53,14 @@ def adapt(settings: Settings, device: str, source: str) -> Settings:
     for name, reason in REFUSED.items():
         if getattr(settings, name) != getattr(preset(settings.preset), name):
             raise DistboostError(f"{source}: has boxes, and {flag(name)} does not apply to a detector: {reason}")
-    defaults: dict[str, Any] = {"sample": IMAGE_SAMPLES[settings.preset]} | DEFAULTS[settings.preset]
-    return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})
+    return with_defaults(settings, {"sample": IMAGE_SAMPLES[settings.preset]} | DEFAULTS[settings.preset])
 
 
 def read_source(source: Source) -> PhotoSet:
     """Read photos with boxes to train on."""
     _check_options(source, READING + TRAINING)
-    path, test = Path(source.data).expanduser(), Path(source.test).expanduser() if source.test else None
+    path = Path(source.data).expanduser()
+    test = Path(source.test).expanduser() if source.test else None
     return read_photos(path, test, source.holdout, source.seed or 0, skip_bad=source.skip_bad, limit=source.limit)
 
 

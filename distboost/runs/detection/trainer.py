@@ -19,12 +19,11 @@ from distboost.runs.checkpoint import Checkpoint
 from distboost.runs.detection.calibration import calibrated
 from distboost.runs.detection.geometry import choose_geometry, size_priors
 from distboost.runs.detection.metrics import find_all
-from distboost.runs.detection.mining import Miner, Rows
+from distboost.runs.detection.mining import Cutouts, Miner, spread_evenly
 from distboost.runs.detection.options import adapt, read_source
 from distboost.runs.detection.votes import fit_votes
 from distboost.runs.trainer import BaseTrainer
 from distboost.runs.training import Training
-from distboost.types.dataset import evenly
 from distboost.types.errors import DistboostError
 from distboost.types.fixed_point import LEAF_UNIT
 from distboost.types.photos import Photo, PhotoSet
@@ -67,11 +66,13 @@ class DetectorTrainer(BaseTrainer):
         for line in (*photos.notes, f"{self.name}: {train} and {len(photos.test):,} to test; {classes}"):
             say(line)
         self._fitted, self._held = _parted(photos)
-        some = [self._fitted[k] for k in np.r_[evenly(len(self._fitted), SURVEYED)]]
+        some = spread_evenly(self._fitted, SURVEYED)
         colour = not (self.source and self.source.grey) and any(read_pixels(photo).ndim == 3 for photo in some)
         white = max(255.0, *map(read_white, some))
-        geometry, settings = choose_geometry(self._fitted, colour, white), replace(self.settings, mirror=False)
-        (height, width), sides = geometry.cells, geometry.cell_sides()[[0, -1]]
+        geometry = choose_geometry(self._fitted, colour, white)
+        settings = replace(self.settings, mirror=False)  # the miner flips the photos itself
+        height, width = geometry.cells
+        sides = geometry.cell_sides()[[0, -1]]
         sizes = " to ".join(f"{height * side:.0f}x{width * side:.0f}" for side in sides)
         say(f"Looking for objects of about {sizes} pixels")
         with self.display.working("Cutting out windows"), closing(self._pool):
@@ -90,7 +91,8 @@ class DetectorTrainer(BaseTrainer):
         side = detector = self._detector(self.training.assemble(), self._rows)
         if not (held := self._held):
             assert self._rows.split.groups is not None
-            held, others = self._fitted[::3], self._rows.take(np.flatnonzero(self._rows.split.groups % 3))
+            held = self._fitted[::3]
+            others = self._rows.take(np.flatnonzero(self._rows.split.groups % 3))
             if others.split.y.any() and not all(photo.ignored.all() for photo in held):
                 settings = replace(self.training.settings, rounds=detector.forest.rounds)
                 side = self._detector(self._miner.train(others.split, settings), others)
@@ -99,7 +101,7 @@ class DetectorTrainer(BaseTrainer):
         found = list(find_all(side.find, held, side.keys.geometry.white, self.threads))
         return Detector(detector.forest, calibrated(detector.keys, held, found))
 
-    def _detector(self, forest: Any, rows: Rows) -> Detector:
+    def _detector(self, forest: Any, rows: Cutouts) -> Detector:
         return Detector(forest, structs.replace(self._keys, votes=fit_votes(forest, rows)))
 
 
@@ -108,10 +110,11 @@ def _parted(photos: PhotoSet) -> tuple[Sequence[Photo], Sequence[Photo]]:
     train, held = photos.train, photos.validation
     if not held and len(train) >= LEAST_TO_HOLD_OUT:
         held = train[HELD_SHARE // 2 :: max(HELD_SHARE, len(train) // MOST_HELD)]
-    fitted = [photo for photo in train if photo not in held]
+    spared = set(held)
+    fitted = [photo for photo in train if photo not in spared]
     if all(photo.ignored.all() for photo in held) or _classes(fitted) != _classes(train):
         return train, ()
-    return fitted, [held[k] for k in np.r_[evenly(len(held), MOST_HELD)]]
+    return fitted, spread_evenly(held, MOST_HELD)
 
 
 def _classes(photos: Sequence[Photo]) -> set[int]:

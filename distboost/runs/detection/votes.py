@@ -3,14 +3,14 @@
 import numpy as np
 
 from distboost.model.forest import Forest
-from distboost.runs.detection.mining import Rows
+from distboost.runs.detection.mining import Cutouts
 
 RATE, L2 = 0.1, 30
 """A leaf votes for this share of its rows' mean residual, as if it also held so many rows that lack nothing."""
 TREES_AT_A_TIME = 512
 
 
-def fit_votes(forest: Forest, rows: Rows) -> bytes:
+def fit_votes(forest: Forest, rows: Cutouts) -> bytes:
     """Boost by least squares on the forest's own trees: each leaf votes for a part of what its rows still lack."""
     objects = rows.take(np.flatnonzero(rows.split.y))
     residuals, size = np.ascontiguousarray(objects.offsets.T), forest.leaves.shape[1]

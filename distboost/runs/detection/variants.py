@@ -1,4 +1,4 @@
-"""Views of a training photo, and what each of their windows should be called."""
+"""Variants of a training photo, flipped and a little changed, and what each of their windows should be called."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from distboost.data.photos import read_pixels
-from distboost.features.windows import Geometry, Pyramid, scaled
+from distboost.features.windows import Geometry, Pyramid, resampled
 from distboost.runs.detection.geometry import window_shaped
 from distboost.types.photos import Photo, areas, intersections, overlaps
 
 SHOWS, MISSES = 0.6, 0.4
 """A window shows an object if their overlap is above the first, and is background if all are below the second."""
 STRETCH, LIGHT = 0.15, 0.15
-"""The largest change of a view's sides and of its brightness, as shares."""
+"""The largest change of a variant's sides and of its brightness, as shares."""
 KEPT_BYTES = 2**27
-"""Of a view's channels, between scanning them and cutting windows out."""
+"""Of a variant's channels, between scanning them and cutting windows out."""
 NEAR = np.indices((3, 5, 5)).reshape(3, -1).T - (1, 2, 2)
 """The levels, rows and columns about an object's nearest window among which its others lie."""
 
@@ -29,7 +29,7 @@ class Flips(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Variant:
     """A photo, perhaps flipped and a little changed, with its boxes moved to match."""
 
     pyramid: Pyramid
@@ -39,13 +39,15 @@ class View:
 
     def objects(self) -> tuple[np.ndarray, np.ndarray]:
         """Give the places (n, 3) of the windows that show an object, and the index of the box that each shows."""
-        sides, shaped = self.geometry.cell_sides()[: self.pyramid.levels], window_shaped(self.boxes, self.geometry)
+        sides = self.geometry.cell_sides()[: self.pyramid.levels]
+        shaped = window_shaped(self.boxes, self.geometry)
         limits = np.array([self.pyramid.windows(level) for level in range(len(sides))])
         places, owners = [np.zeros((0, 3), int)], [np.zeros(0, int)]
         for k in np.flatnonzero(~self.photo.ignored):
             box = shaped[k]
             levels = np.abs(sides * self.geometry.cells[1] - (box[2] - box[0])).argmin() + NEAR[:, 0]
-            exists, levels = (levels >= 0) & (levels < len(sides)), levels.clip(0, len(sides) - 1)
+            exists = (levels >= 0) & (levels < len(sides))
+            levels = levels.clip(0, len(sides) - 1)
             cells = np.rint((box[1::-1] + box[:1:-1]) / 2 / sides[levels, None]).astype(int) + NEAR[:, 1:]
             near = np.column_stack([levels, cells])[exists & ((cells >= 0) & (cells < limits[levels])).all(1)]
             rivals = np.flatnonzero(intersections(box[None], shaped)[0])
@@ -75,19 +77,23 @@ class View:
         return np.unique(np.column_stack([levels, cells]), axis=0)
 
 
-def view_of(photo: Photo, geometry: Geometry, flips: Flips, random: np.random.RandomState | None = None) -> View:
+def variant_of(photo: Photo, geometry: Geometry, flips: Flips, random: np.random.RandomState | None = None) -> Variant:
     """Read a photo and flip it. With `random`, it is also stretched, and made lighter or darker."""
-    pixels, boxes = np.atleast_3d(read_pixels(photo, geometry.white)), photo.boxes.copy()
+    pixels = np.atleast_3d(read_pixels(photo, geometry.white))
+    boxes = photo.boxes.copy()
     if flips.across:
-        pixels, boxes[:, ::2] = pixels[:, ::-1], pixels.shape[1] - boxes[:, 2::-2]
+        pixels = pixels[:, ::-1]
+        boxes[:, ::2] = pixels.shape[1] - boxes[:, 2::-2]
     if flips.down:
-        pixels, boxes[:, 1::2] = pixels[::-1], pixels.shape[0] - boxes[:, :0:-2]
+        pixels = pixels[::-1]
+        boxes[:, 1::2] = pixels.shape[0] - boxes[:, :0:-2]
     if flips.diagonal:
         pixels, boxes = pixels.swapaxes(0, 1), boxes[:, [1, 0, 3, 2]]
     if random:
-        stretch, light = 1 + random.uniform(-STRETCH, STRETCH, 2), 1 + random.uniform(-LIGHT, LIGHT)
+        stretch = 1 + random.uniform(-STRETCH, STRETCH, 2)
+        light = 1 + random.uniform(-LIGHT, LIGHT)
         height, width = np.ceil(pixels.shape[:2] * stretch).astype(int).tolist()
-        pixels = scaled(pixels, (height, width), (0, 0), (1 / stretch).tolist())
+        pixels = resampled(pixels, (height, width), (0, 0), (1 / stretch).tolist())
         pixels = (np.arange(256) * light).clip(0, 255).astype(np.uint8).take(pixels)
         boxes *= np.tile(stretch[::-1], 2)
-    return View(Pyramid(pixels, geometry, spare=KEPT_BYTES), geometry, photo, boxes)
+    return Variant(Pyramid(pixels, geometry, spare=KEPT_BYTES), geometry, photo, boxes)
