@@ -91,7 +91,7 @@ class DetectorTrainer(BaseTrainer):
         side = detector = self._detector(self.training.assemble(), self._rows)
         if not (held := self._held):
             assert self._rows.split.groups is not None
-            held = self._fitted[::3]
+            held = self._fitted[::3][:MOST_HELD]
             others = self._rows.take(np.flatnonzero(self._rows.split.groups % 3))
             if others.split.y.any() and not all(photo.ignored.all() for photo in held):
                 settings = replace(self.training.settings, rounds=detector.forest.rounds)
