@@ -9,6 +9,7 @@ from sklearn.datasets import load_iris
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFromModel
+from sklearn.metrics import accuracy_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
@@ -215,3 +216,15 @@ def test_refuses_what_cannot_be_trained(estimator, x, weights, words):
         estimator.fit(x, Y, weights)
     with pytest.raises(NotFittedError):
         estimator.predict(x)
+
+
+def test_staged_score_is_the_accuracy_of_each_stage():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(60, 2)), rng.random(60)
+    y = np.where(x.sum(1) > 0, "up", "down").astype(object)
+    model = StumpBoostClassifier(5).fit(x, y)
+    expected = [accuracy_score(y, labels, sample_weight=weights) for labels in model.staged_predict(x)]
+    assert list(model.staged_score(x, list(y), weights)) == pytest.approx(expected)
+    for wrong, words in ((y[:1], "inconsistent numbers"), (np.arange(60) % 2, "Mix of label")):
+        with pytest.raises(ValueError, match=words):
+            model.staged_score(x, wrong)

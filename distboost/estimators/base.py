@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted
 
 from distboost.boosting.protocols import stack
@@ -95,9 +95,11 @@ class BoostClassifier(ClassifierMixin, BoostEstimator):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield the accuracy after each round."""
-        from sklearn.metrics import accuracy_score
-
-        return (accuracy_score(y, labels, sample_weight=sample_weight) for labels in self.staged_predict(X))
+        stages, y = self.staged_predict(X), _checked_labels(y)
+        # The labels are checked once: accuracy_score would sort them in every round, which takes most of the time.
+        check_consistent_length(X, y, sample_weight)
+        unique_labels(y, self.classes_)
+        return (float(np.average(labels == y, weights=sample_weight)) for labels in stages)
 
     @property
     def classifier_(self) -> Classifier:
