@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from distboost.data.inputs import read_inputs
@@ -18,6 +18,7 @@ from distboost.types.text import printable
 
 LIKELIEST = 5
 LONGEST_NAME = 20
+DARKEST = 0.6  # of the image under the regions, where 1 is white
 
 
 def explain(model: Path, image: str, out: Path, invert: bool = False) -> tuple[str, float]:
@@ -51,13 +52,10 @@ def _draw(image: np.ndarray, lead: np.ndarray, names: list[str], probabilities: 
     figure.suptitle(
         f"What told {labels[0]}, which won with {probabilities.max():.1%}, from {labels[1]}", size=14, **text
     )
-    colours = LinearSegmentedColormap.from_list("votes", [BLUE, "white", ORANGE])
-    grey, limit = image.mean(2) if image.ndim == 3 else image.astype(float), np.abs(lead).max() or 1
+    limit = np.abs(lead).max() or 1
     panels[0].imshow(image, "gray", vmin=0, vmax=255, interpolation="nearest")
-    for panel, values in zip(panels[1:], (lead.clip(min=0), lead.clip(max=0)), strict=True):
-        panel.imshow(values / limit, colours, vmin=-1, vmax=1, interpolation="nearest")
-        if min(grey.shape) > 1 and grey.min() < grey.max():
-            panel.contour(grey, [(grey.min() + grey.max()) / 2], colors="black", linewidths=0.8)
+    for panel, amounts, colour in zip(panels[1:], (lead, -lead), (ORANGE, BLUE), strict=True):
+        panel.imshow(_tinted(image, amounts.clip(min=0) / limit, colour), interpolation="nearest")
     share = lead.clip(min=0).sum() / (np.abs(lead).sum() or 1)
     titles = "The image", f"For {labels[0]}: {share:.0%}", f"For {labels[1]}: {1 - share:.0%}"
     for panel, title in zip(panels, titles, strict=True):
@@ -70,6 +68,14 @@ def _draw(image: np.ndarray, lead: np.ndarray, names: list[str], probabilities: 
     bars.tick_params(length=0)
     bars.set_title("Probability", size=11)
     return figure
+
+
+def _tinted(image: np.ndarray, strength: np.ndarray, colour: str) -> np.ndarray:
+    """Give a pale grey copy of the image as RGB in 0..1, with each pixel dyed by its `strength` in 0..1."""
+    grey = image.mean(2) if image.ndim == 3 else image.astype(float)
+    pale = DARKEST + (1 - DARKEST) * (grey - grey.min()) / (np.ptp(grey) or 1)
+    dye = 1 - strength[..., None] * (1 - np.array(to_rgb(colour)))
+    return (pale[..., None] * dye).clip(0, 1)
 
 
 def _legible(names: list[str]) -> tuple[list[str], dict[str, Any]]:

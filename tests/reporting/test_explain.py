@@ -6,6 +6,7 @@ from distboost import HaarBoostClassifier, StumpBoostClassifier
 from distboost.cli.main import main
 from distboost.features.channel_sets import channel_set
 from distboost.features.haar import HaarFeatures
+from distboost.reporting.explain import DARKEST, _tinted
 from distboost.types.dataset import ImageSchema
 from distboost.types.filters import FILTER
 
@@ -85,3 +86,10 @@ def test_refusals_touch_no_file(model, image, out, words, tmp_path, capsys, monk
     assert main(["explain", model, image, "--out", out]) == 1
     assert words in capsys.readouterr().err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_dark_photo_shows_through_the_regions():
+    photo, strength = np.zeros((2, 2, 3), np.uint8), np.array([[0.0, 0.0], [1.0, 1.0]])
+    photo[:, 1] = 30
+    drawn = _tinted(photo, strength, "red")
+    assert np.allclose(drawn[0], [[DARKEST] * 3, [1] * 3]) and np.allclose(drawn[1], [[DARKEST, 0, 0], [1, 0, 0]])
