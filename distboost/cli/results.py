@@ -68,7 +68,8 @@ def _show_evaluation(terminal: Terminal, results: dict[str, Any]) -> None:
     _show_classes(terminal, confusion, classes)
 
     terminal.say(f"Total test error {percent(confusion.error)} ({confusion.wrong:,} of {confusion.rows:,})")
-    baseline = f"Always naming the commonest class, {results['commonest_class']}: {percent(confusion.baseline_error)}"
+    commonest = results["commonest_class"]
+    baseline = f"Always naming the commonest class, {commonest}: {percent(confusion.baseline_error)} error"
     terminal.say(baseline + ("" if confusion.beats_baseline else ". The model's error is no lower."))
     terminal.say(f"Balanced accuracy {percent(confusion.balanced_accuracy)}, log loss {results['log_loss']:.4f}")
     if (name := results["positive_class"]) is not None:

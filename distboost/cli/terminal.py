@@ -147,4 +147,5 @@ def _status(training: "Training", time_limit: float) -> str:
     if done <= training.replayed:
         return "   ".join([*parts, "replaying"])
     left = min(training.seconds / (done - training.replayed) * (rounds - done), time_limit - training.seconds)
-    return "   ".join([*parts, f"{training.seconds:.0f} s", f"{max(left, 0):.0f} s left"])
+    may_stop = done < rounds and len(training.learner.held_out[1]) > 0  # on the validation rows
+    return "   ".join([*parts, f"{training.seconds:.0f} s", f"{'at most ' * may_stop}{max(left, 0):.0f} s left"])

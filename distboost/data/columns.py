@@ -13,6 +13,8 @@ from distboost.data.frames import array_cells, as_array, frame_cells, is_frame
 from distboost.types.dataset import TableSchema
 from distboost.types.errors import DistboostError
 
+KEPT_UNSEEN = 20  # more than a note lists
+
 
 def fit_columns(X: Any, source: str) -> tuple[np.ndarray, TableSchema, tuple[str, ...]]:
     """Convert a training array, sparse matrix or data frame. Gives its rows, its schema, and notes for the user.
@@ -85,16 +87,28 @@ def pixel_rows(cells: Cells, names: tuple[str, ...], source: str) -> np.ndarray:
     return x
 
 
-def unseen_notes(blocks: Sequence[Cells], schema: TableSchema, source: str) -> list[str]:
-    """Write a note for each column that has categories which the schema lacks."""
-    notes = []
-    for column, kept in enumerate(schema.categories or ()):
-        if kept:
-            read, texts = _category_reader(kept), {text for b in blocks for text in b.spelled(column).values if text}
-            if unseen := sorted(text for text in texts if np.isnan(read(text))):
-                name = column_name(schema.columns, column)
-                notes.append(f"{source}: in column {name}, new categories count as missing: {listed(unseen)}.")
-    return notes
+class UnseenCategories:
+    """Gathers a few of each column's categories that a schema lacks, a block of rows at a time."""
+
+    def __init__(self, schema: TableSchema) -> None:
+        self._names = schema.columns
+        self._readers = {column: _category_reader(kept) for column, kept in enumerate(schema.categories or ()) if kept}
+        self._unseen: dict[int, list[str]] = {column: [] for column in self._readers}
+
+    def add(self, block: Cells) -> Cells:
+        """Look through a block, and hand it on."""
+        for column, read in self._readers.items():
+            new = {text for text in block.spelled(column).values if text and np.isnan(read(text))}
+            self._unseen[column] = sorted(new.union(self._unseen[column]))[:KEPT_UNSEEN]
+        return block
+
+    def notes(self, source: str) -> list[str]:
+        """Write a note for each column that has any."""
+        return [
+            f"{source}: in column {column_name(self._names, column)}, new categories count as missing: {listed(texts)}."
+            for column, texts in self._unseen.items()
+            if texts
+        ]
 
 
 def _category_reader(categories: Sequence[str]) -> Callable[[str], float]:

@@ -40,9 +40,8 @@ def converted(
             yield from converted(piece, schema, own_rows)
         return
     if isinstance(schema, TableSchema):
-        if part.shape != (schema.width,) and not fitted:
-            found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
-            raise DistboostError(f"{part.name}: has {found}, but the training data was {schema.width} columns")
+        if not fitted:
+            check_columns(part, schema)
     elif part.files:
         from distboost.data.readers.pictures import picture_batches
 
@@ -63,6 +62,13 @@ def converted(
         rows = None if wanted is None else wanted[first : first + len(x)]
         first += len(x)
         yield x if rows is None or rows.all() else x[rows]
+
+
+def check_columns(part: Part, schema: TableSchema) -> None:
+    """Refuse images, or rows of another width, for a model of a table."""
+    if part.shape != (schema.width,):
+        found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
+        raise DistboostError(f"{part.name}: has {found}, but the training data was {schema.width} columns")
 
 
 def _fit_table(blocks: list[Cells], part: Part, training: np.ndarray) -> tuple[TableSchema, list[str]]:

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
+from distboost.data.columns import UnseenCategories
 from distboost.data.conversion import converted
 from distboost.data.images import oriented
 from distboost.data.readers.folders import picture_files
 from distboost.data.readers.formats import check_options, locate, open_test
 from distboost.data.readers.parts import Part, Progress, Request, report_faults
 from distboost.data.sources import check_invert
-from distboost.types.dataset import ImageSchema, Schema
+from distboost.types.dataset import ImageSchema, Schema, TableSchema
 from distboost.types.errors import DistboostError
 
 Batch = tuple[list[str], np.ndarray]
@@ -50,13 +52,13 @@ def read_inputs(
     def batches() -> Iterator[Batch]:
         done = 0
         faults: list[str] = []
-        for names, x in _batches(inputs, schema, invert, faults):
+        notes = [note for item in inputs if isinstance(item, Part) for note in item.notes]
+        for names, x in _batches(inputs, schema, invert, faults, notes):
             done += len(x)
             if progress:
                 progress(done, total)
             if skip_bad or not faults:  # otherwise the rest is read only to name all faults at once
                 yield names, x
-        notes = [note for item in inputs if isinstance(item, Part) for note in item.notes]
         notes += report_faults(faults, skip_bad and done > 0)
         for note in notes:
             if say:
@@ -65,10 +67,16 @@ def read_inputs(
     return batches()
 
 
-def _batches(inputs: list[Path | Part], schema: Schema, invert: bool, faults: list[str]) -> Iterator[Batch]:
-    """Yield all batches. Neighbouring pictures share a batch; each array or table stands alone."""
+def _batches(
+    inputs: list[Path | Part], schema: Schema, invert: bool, faults: list[str], notes: list[str]
+) -> Iterator[Batch]:
+    """Yield all batches, and add to `faults` and `notes`. Only neighbouring pictures share a batch."""
     for part, group in groupby(inputs, lambda item: item if isinstance(item, Part) else None):
-        if isinstance(part, Part):
+        if isinstance(part, Part) and part.cells and isinstance(schema, TableSchema):
+            unseen = UnseenCategories(schema)
+            yield from _rows(replace(part, cells=partial(map, unseen.add, part.cells())), schema, invert)
+            notes += unseen.notes(part.name)
+        elif isinstance(part, Part):
             yield from _rows(part, schema, invert)
         elif isinstance(schema, ImageSchema):
             files = (file for path in group if isinstance(path, Path) for file in _files(path))

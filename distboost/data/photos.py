@@ -23,6 +23,7 @@ from distboost.data.readers.boxes.formats import has_boxes as has_boxes, read_an
 from distboost.data.readers.boxes.layout import TEST, TRAIN, VALIDATION, pictures_in, shared_steps
 from distboost.data.readers.decoding import picture_header, picture_size
 from distboost.data.readers.folders import natural, picture_files
+from distboost.data.readers.formats import locate
 from distboost.data.readers.parts import reading, report_faults
 from distboost.data.readers.pictures import as_array, whole_array, whole_picture, whole_white
 from distboost.data.rows import HOLDOUT
@@ -126,6 +127,8 @@ def list_photos(
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110
             raise DistboostError(f"{path}: no such file or folder")
+        if not skip_bad and _holds_rows(path):
+            raise DistboostError(f"{path}: holds arrays or a table, but a detector takes picture files")
         if path.is_dir():
             files = pictures_in(path) if has_boxes(path) else list(map(Path, picture_files(path)))
         elif has_boxes(path):
@@ -199,6 +202,14 @@ def photos_fingerprint(photo_set: PhotoSet) -> str:
             with reading(photo.pixels, "a picture"), photo.pixels.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
+
+
+def _holds_rows(path: Path) -> bool:
+    """Tell whether a path is in a format that only classifiers read, such as a table or a store."""
+    try:
+        return locate(str(path.absolute()))[1] not in ("picture", "folder") and not has_boxes(path)
+    except DistboostError:
+        return False
 
 
 def _read_parts(path: Path, notes: list[str]) -> Parts:

@@ -8,8 +8,8 @@ import numpy as np
 
 from distboost.data import images
 from distboost.data.cells import listed
-from distboost.data.columns import unseen_notes
-from distboost.data.conversion import converted, fit
+from distboost.data.columns import UnseenCategories
+from distboost.data.conversion import check_columns, converted, fit
 from distboost.data.groups import with_picture_groups
 from distboost.data.labels import encode
 from distboost.data.locations import as_location
@@ -121,6 +121,8 @@ def rows_to_test(
     part: Part, schema: Schema, classes: Sequence[Label], room: int, progress: Progress | None
 ) -> tuple[Rows, dict[str, str]]:
     """Find the rows of a test part that have a label and can be read, and the faults of pictures that cannot."""
+    if isinstance(schema, TableSchema):  # before the labels, which would be blamed
+        check_columns(part, schema)
     part, usable = labelled(part, classes)
     faults = {}
     if isinstance(schema, ImageSchema) and part.files_in(usable):
@@ -130,7 +132,10 @@ def rows_to_test(
         faults, usable = found.faults, without(part, usable, found.faults)
         part = part if schema.resized else part.noting(*found.resizing_notes(schema.shape, part.name))
     elif isinstance(schema, TableSchema) and part.cells:
-        part = part.noting(*unseen_notes(list(part.cells()), schema, part.name))
+        unseen = UnseenCategories(schema)
+        for block in part.cells():
+            unseen.add(block)
+        part = part.noting(*unseen.notes(part.name))
     return Rows.of(part, usable, encode(labels_of(part, usable), classes, part.name, schema.class_names)), faults
 
 

@@ -83,7 +83,7 @@ class BaseTrainer(ABC):
         self.name, self._pool = source.data if source else "the data", ThreadPool(self.threads)
         self._read(self.source, data)
         if saved and self.fingerprint != saved.fingerprint:
-            raise DistboostError(f"{self.name}: has changed since this run began, so the run cannot be resumed on it")
+            raise DistboostError(f"{self.name}: has changed, or is not the data on which this run began")
         self._prepare(saved)
 
     @property

@@ -184,3 +184,9 @@ def test_a_damaged_model_gets_one_message(run, place, value):
     (document["detector"][outer[0]] if outer else document["detector"])[key] = value
     put("damaged.json", document)
     assert "damaged.json: is damaged" in run("predict damaged.json new", 1)
+
+
+def test_a_table_is_not_called_a_damaged_photo(run):
+    Path("t.csv").write_text("a,b\n1,2\n")
+    assert "t.csv: holds arrays or a table, but a detector" in run("predict shapes-run t.csv", 1)
+    assert run("predict shapes-run t.csv new --skip-bad") == run("predict shapes-run new")

@@ -14,7 +14,7 @@ def test_a_low_error_on_a_rare_class_is_put_in_its_place(false_positives, error,
     results |= {"commonest_class": "other", "positive_class": "face"}
     show_results(Terminal(), results | {"log_loss": 0.15, "roc_auc": 0.9, "average_precision": 0.3})
     said = capsys.readouterr().out
-    assert f"Total test error {error}" in said and "Always naming the commonest class, other: 1.96%" in said
+    assert f"Total test error {error}" in said and "Always naming the commonest class, other: 1.96% error" in said
     assert ("no lower" in said) == warned
     assert f"Positive class face: 112 of 472 found (23.73%), with {false_positives} false positives" in said
     assert "ROC AUC 0.9000, average precision 0.3000" in said

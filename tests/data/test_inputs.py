@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 from distboost.data import images
 from distboost.data.inputs import read_inputs
+from distboost.data.readers import delimited
 from distboost.types.dataset import ImageSchema, TableSchema
 
 SCHEMA = ImageSchema((6, 5), background="dark")
@@ -59,6 +60,15 @@ def test_a_table_without_labels():
     Path("a.tsv").write_text("Title\nB\tid\ta\n1\tx\t2\n3\ty\t4\n")
     names, rows = read(["a.tsv"], TableSchema(2, ("a", "b")))
     assert names == ["a.tsv:1", "a.tsv:2"] and rows.tolist() == [[2, 1], [4, 3]]
+
+
+def test_new_categories_are_named_once_for_all_blocks(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 4)
+    Path("a.csv").write_text("size,town\n1,Rome\n2,Oslo\n3,\n4,Bern\n5,Rome\n")
+    said = []
+    _, rows = read(["a.csv"], TableSchema(2, ("size", "town"), categories=(None, ("Oslo",))), say=said.append)
+    assert np.isnan(rows[:, 1]).tolist() == [True, False, True, True, True]
+    assert said == ["a.csv: in column 'town', new categories count as missing: 'Bern', 'Rome'."]
 
 
 def test_refusals(x, refused):

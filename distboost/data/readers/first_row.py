@@ -17,7 +17,7 @@ Rows = Sequence[list[str]]
 def find_first_row(rows: Rows, request: Request, source: str) -> tuple[int, list[str], bool]:
     """Find, in a file's first rows that are not empty, the table's first: its index, cells, and whether it is a header.
 
-    The rows above it are a title: each has fewer cells than the header or, where there is none, only one.
+    The rows above it are a title: each has fewer cells than the header or, where there is none, only one filled.
     """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows[:TITLE_ROWS]]
     names = {name.casefold() for name in (label_name(request), *needed_names(request)) if not _is_number(name)}
@@ -28,8 +28,15 @@ def find_first_row(rows: Rows, request: Request, source: str) -> tuple[int, list
     header = ["", *first] if _has_row_names(first, body) else first
     if _is_header(header, body, names, request, source) if request.header is None else request.header:
         return start, header, True
-    start = next((at for at, row in enumerate(rows[: start + 1]) if len(row) > 1), start)
+    start = next((at for at in range(start) if not _is_title(rows[at], rows[start:])), start)
     return start, rows[start], False
+
+
+def _is_title(row: list[str], table: Rows) -> bool:
+    """Tell a title from a row of data that has one cell filled. A spreadsheet pads its title with empty cells."""
+    if len(row) == 1 or row[0] == "sep=":  # Excel's line that names the separator
+        return True
+    return _sign(tidy(row[0]), [tidy(below[0]) for below in table]) == "name"
 
 
 def _has_row_names(first: list[str], body: Rows) -> bool:

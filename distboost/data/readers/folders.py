@@ -64,6 +64,8 @@ def _part(folder: Path, training: bool, notes: tuple[str, ...] = ()) -> Part:
     entries = _entries(folder)
     if training and not entries:
         raise DistboostError(f"{folder}: holds no IDX files and no subfolders of pictures; for a table, name its file")
+    if (folder / "checkpoint.npz").is_file():
+        raise DistboostError(f"{folder}: is a run, not data; train --resume carries on with one")
     for entry in entries:
         if not entry.is_dir():
             raise DistboostError(f"{entry.path}: has no class; labelled pictures go in a subfolder for each class")

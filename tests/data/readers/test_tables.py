@@ -115,12 +115,18 @@ def predicted(text, schema, **options):
 
 
 @pytest.mark.parametrize("label", ["last", "3"])
-@pytest.mark.parametrize("text", [HEADERLESS, "A title\n" + HEADERLESS])
+@pytest.mark.parametrize("text", [title + HEADERLESS for title in ("", "A title\n", "A title,,\nMore,,\n", "sep=,\n")])
 def test_a_table_without_a_header(text, label):
     dataset = read(text, label=label, drop=())
     assert dataset.train.x[:, 0].tolist() == [i + 0.5 for i in range(9)] and dataset.classes == ("no", "yes")
     assert dataset.schema == TableSchema(2, None, label) and "no header" in " ".join(dataset.notes)
     assert np.array_equal(read_test(Source("t.CSV"), dataset.schema, dataset.classes).y, dataset.train.y)
+
+
+def test_a_first_row_with_one_number_is_no_title():
+    Path("t.csv").write_text("7,\n5,2\n3,4\n")
+    ((_, rows),) = read_inputs(["t.csv"], TableSchema(2))
+    assert rows[:, 0].tolist() == [7, 5, 3]
 
 
 @pytest.mark.parametrize("label", ["yes", "no"])
