@@ -151,7 +151,7 @@ def _finish(task: Task, trainer: BaseTrainer, seconds: float, folder: Path | Non
     model, figures, gather = task.conclude(trainer)
     training, rounds = trainer.training, trainer.training.rounds
     if training.stopped_early:
-        trainer.display.say(f"The log loss on held-out rows was least after round {rounds}, so the model ends there.")
+        trainer.display.say(trainer.early_end.format(rounds))
     elif rounds < training.settings.rounds:
         reason = "no booster can add more" if training.learner.finished(training.history[-1]) else "time is up"
         trainer.display.say(f"Ended after round {rounds}: {reason}.")

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from distboost.features.windows import Pyramid
 from distboost.kernels.detection.merging import merge_boxes
-from distboost.kernels.detection.scan import LINES, PITCH, integrate_tile, scan_tile
+from distboost.kernels.detection.scan import LINES, PITCH, integrate_tile, scan_tile, score_survivors
 from distboost.kernels.features.filters import find_corners
 from distboost.kernels.features.integrals import PLANE
 from distboost.kernels.trees.routing import class_width, padded_classes
@@ -24,6 +25,8 @@ from distboost.types.photos import Detections
 
 VOTE_UNIT = 8192
 """A leaf moves each edge of a box by a whole number of 1 / VOTE_UNIT of the box's width or height."""
+STAGES = (128, 768, 4096)
+"""After so many trees, the windows that are left are gathered into blocks anew."""
 MOST_SQUARES = 1024
 """Along one side of the grid by which boxes find their neighbours."""
 LEAST_PIXELS = 0.5
@@ -38,6 +41,21 @@ class Windows(NamedTuple):
     places: np.ndarray
     scores: np.ndarray
     votes: np.ndarray
+
+
+class Scanning(NamedTuple):
+    """A detector as the scan's kernels take it. Each forest is (trees, leaves, width), with votes after the classes.
+
+    Attributes:
+        entries: the size of a tile's matrix.
+        sources: for each entry of a window's matrix, that of the tile's first window.
+        early, later: the forest that reads the tile, and those that read copies of the windows that are left.
+    """
+
+    entries: int
+    sources: np.ndarray
+    early: tuple[Any, ...]
+    later: list[tuple[Any, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,34 +113,39 @@ class Detector:
 
     def scan(self, pyramid: Pyramid) -> Windows:
         """Score every window of a photo, and give those that are not rejected on the way."""
-        planes, forest = self._compiled
-        classes, columns = len(self.forest.classes), forest[1].shape[2]
-        matrix = np.zeros((planes * LINES * PITCH + BLOCK, 1), np.int16)
-        places, scores = [np.zeros((0, 3), np.int32)], [np.zeros((0, classes + 4), np.int32)]
+        (entries, sources, early, later), classes = self._compiled, len(self.forest.classes)
+        matrix, gathering = np.zeros((entries, 1), np.int16), (sources, self.forest.features.new_matrix(BLOCK))
+        least, places, sums = self.keys.least_lead, [np.zeros((0, 3), np.int32)], [np.zeros((0, classes + 4), np.int32)]
         for tile in pyramid.tiles():
             most = tile.windows[0] * tile.windows[1]
-            found = np.empty((most, 2), np.int32), np.empty((most, columns), np.int32)
+            cells, scores = np.empty((most, 2), np.int32), np.empty((most, early[1].shape[2]), np.int32)
             integrate_tile(pyramid.channels(tile), matrix)
             start = np.array([0, *self.keys.priors[tile.place[0]]], np.int32)
-            count = scan_tile(matrix, tile.windows, forest, start, self.keys.least_lead, found)
-            places.append(np.insert(found[0][:count], 0, 0, axis=1) + np.array(tile.place, np.int32))
-            scores.append(found[1][:count, : classes + 4].copy())
-        sums = np.vstack(scores)
-        return Windows(np.vstack(places), sums[:, :classes], sums[:, classes:])
+            count = scan_tile(matrix, tile.windows, early, start, least, (cells, scores))
+            for forest in later:
+                count = score_survivors(matrix, gathering, forest, (classes, least), (cells[:count], scores[:count]))
+            places.append(np.column_stack([np.zeros(count, np.int32), cells[:count]]) + np.array(tile.place, np.int32))
+            sums.append(scores[:count, : classes + 4].copy())
+        scores = np.vstack(sums)
+        return Windows(np.vstack(places), scores[:, :classes], scores[:, classes:])
 
     @cached_property
-    def _compiled(self) -> tuple[int, tuple[np.ndarray, np.ndarray, tuple[int, ...]]]:
-        """The number of channels, and the forest as the scan takes it: on a tile, with the votes after the classes."""
-        forest, classes = self.forest, len(self.forest.classes)
-        count = self.keys.geometry.as_images()[1].stacked
+    def _compiled(self) -> Scanning:
+        forest, classes, (rows, columns) = self.forest, len(self.forest.classes), self.keys.geometry.window
+        count, width = self.keys.geometry.as_images()[1].stacked, class_width(classes + 4)
         planes = np.array([(LINES - 1, PITCH - 1, c * LINES * PITCH) for c in range(count)], PLANE)
-        trees = find_corners(read_only(forest.splits).ravel(), read_only(planes)).reshape(forest.splits.shape)
-        trees["cut"] = forest.thresholds
+        on_tile = find_corners(read_only(forest.splits).ravel(), read_only(planes)).reshape(forest.splits.shape)
+        on_window = forest.features.nodes(forest.splits)
+        on_tile["cut"] = on_window["cut"] = forest.thresholds
         leaves = aligned_zeros((*forest.leaves.shape[:2], padded_classes(classes + 4)), np.int16)
         leaves[..., :classes] = forest.leaves[..., :classes]
         if self.keys.votes:
             leaves[..., classes : classes + 4] = np.frombuffer(self.keys.votes, "<i2").reshape(len(leaves), -1, 4)
-        return count, (trees, leaves, class_width(classes + 4))
+        early, *parts = (slice(*ends) for ends in pairwise([0, *(n for n in STAGES if n < forest.rounds), None]))
+        later = [(on_window[part], leaves[part], width) for part in parts]
+        sources = np.arange(count * LINES * PITCH, dtype=np.int32).reshape(count, LINES, PITCH)
+        own = sources[:, : rows + 1, : columns + 1].flatten()
+        return Scanning(sources.size + BLOCK, own, (on_tile[early], leaves[early], width), later)
 
 
 def _merged(boxes: np.ndarray, weights: np.ndarray) -> np.ndarray:

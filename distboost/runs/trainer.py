@@ -58,6 +58,7 @@ class BaseTrainer(ABC):
         asked, settings: the settings as they were given, and with all that depends on the data filled in.
         data: what the learner was given.
         training: the state of the loop.
+        early_end: what to say of a run that ends by itself before its last round.
         facts: after `boost`, what `metrics.json` says of the executor.
     """
 
@@ -65,6 +66,7 @@ class BaseTrainer(ABC):
     data: TrainingData
     learner: Learner
     training: Training
+    early_end = "The log loss on held-out rows was least after round {}, so the model ends there."
 
     def __init__(
         self,

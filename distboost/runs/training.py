@@ -32,7 +32,7 @@ class Check:
 
 
 class Training:
-    """The state of one run of the loop. It stops after `best_rounds`, if side models have chosen them.
+    """The state of one run of the loop. It stops after `best_rounds`, if the data has settled them beforehand.
 
     Attributes:
         history: the round results so far.
@@ -54,7 +54,7 @@ class Training:
 
     @property
     def stopped_early(self) -> bool:
-        """Whether held-out rows have said that more rounds would not help."""
+        """Whether it is known that more rounds would not help."""
         return self._out_of_patience or len(self.records) >= self._best_rounds
 
     @property

@@ -99,7 +99,7 @@ def scan(data: Path, options: dict[str, Any]) -> None:
     detector, peer = trained(data, "faces", options).model, _trained_dlib(dlib, data / "faces", settings)
     photos = [resize(read_pixels(photo), PHOTO) for photo in _test_photos(data / "faces", detector)]
     window = math.sqrt(peer.detection_window_height * peer.detection_window_width)
-    heading("640 × 480: smallest object, pixels", "distboost's largest", "distboost, ms", "dlib's HOG, ms")
+    heading("640 × 480: smallest object, pixels", "Trees", "distboost, ms", "dlib's HOG, ms")
     for doublings in 0, 1:
         smallest = window / 2**doublings
         ours, spans = _looking_from(detector, smallest), []
@@ -108,8 +108,7 @@ def scan(data: Path, options: dict[str, Any]) -> None:
             calls = partial(ours.detect, pixels), partial(peer, pixels, doublings), partial(peer, grey, doublings)
             spans.append([1000 * seconds(call, REPEATS) for call in calls])
         own, *theirs = np.mean(spans, 0)
-        sides = ours.keys.geometry.cell_sides()
-        row(f"{smallest:.0f}", f"{smallest * sides[-1] / sides[0]:.0f}", figure(own), against(min(theirs), own))
+        row(f"{smallest:.0f}", ours.forest.rounds, figure(own), against(min(theirs), own))
 
 
 def _trained_dlib(dlib: Any, folder: Path, settings: Any) -> Any:

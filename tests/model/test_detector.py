@@ -33,7 +33,7 @@ def scenes(seed, count):
 
 @pytest.fixture(scope="module")
 def detector():
-    return distboost.HaarBoostDetector(n_estimators=96, random_state=0).fit(*scenes(0, 3)).detector_
+    return distboost.HaarBoostDetector(random_state=0).fit(*scenes(0, 3)).detector_
 
 
 def test_the_scan_gives_each_window_the_score_of_the_plain_predictor(detector):
@@ -48,6 +48,10 @@ def test_the_scan_gives_each_window_the_score_of_the_plain_predictor(detector):
     for places, scores, _ in every, some:
         plain = detector.forest.sums(pyramid.cut(places)) * LEAF_UNIT
         assert np.array_equal(scores, plain + priors[places[:, 0]])
+
+
+def test_few_objects_get_few_trees(detector):
+    assert detector.forest.rounds == 256
 
 
 def test_boxes_fit_tall_and_wide_objects(detector):

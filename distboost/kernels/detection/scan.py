@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.trees.routing import add_leaves, route, sum_corners
+from distboost.kernels.trees.routing import RUN, add_block, add_leaves, route, sum_corners
 from distboost.kernels.vectors import BLOCK, load, lowest_bit, store
 
 PITCH, LINES = 200, 129
@@ -106,3 +106,32 @@ def _cascade(matrix: Any, entries: Any, at: int, forest: Any, rule: Any, start: 
         if not alive:
             break
     return alive
+
+
+@kernel
+def score_survivors(matrix: np.ndarray, gathering: Any, forest: Any, rule: Any, found: Any) -> int:
+    """Add a `forest`'s leaves to the scores of windows that were `found`, and move those that are left to the front.
+
+    By now few neighbours are left, so BLOCK windows from anywhere are copied side by side. `gathering` is the tile's
+    entry for each of a window's own, and scratch for one block; the trees read that. `rule` is (classes, least lead).
+    """
+    (sources, block), (trees, leaves, width), (places, scores), entries = gathering, forest, found, matrix.reshape(-1)
+    reached, left = np.empty(RUN * BLOCK, np.int16), 0
+    for first in range(0, len(places), BLOCK):
+        count = min(BLOCK, len(places) - first)
+        for j in range(count):
+            at = places[first + j, 0] * PITCH + places[first + j, 1]
+            for entry in range(len(sources)):
+                block[entry, j] = entries[np.uint64(sources[entry] + at)]
+        for start in range(0, len(trees), RUN):
+            run = min(RUN, len(trees) - start)
+            for t in range(run):
+                store(reached, t * BLOCK, route(block, trees, start + t))
+            add_block(leaves, start, reached, run, width, scores, first)
+    for j in range(len(places)):
+        if _lead(scores, j, rule[0]) >= rule[1]:
+            places[left, 0], places[left, 1] = places[j, 0], places[j, 1]
+            for c in range(scores.shape[1]):
+                scores[left, c] = scores[j, c]
+            left += 1
+    return left

@@ -86,11 +86,12 @@ def add_trees(
             for t in range(count):
                 leaf = _route_bins(matrix, trees, start + t) if x.ndim == 2 else route(matrix, trees, start + t)
                 store(reached, t * BLOCK, leaf)
-            _add_block(leaves, start, reached, count, width, scores, first)
+            add_block(leaves, start, reached, count, width, scores, first)
 
 
 @inline
-def _add_block(leaves: Any, start: int, reached: Any, count: int, width: Any, scores: Any, first: int) -> None:
+def add_block(leaves: Any, start: int, reached: Any, count: int, width: Any, scores: Any, first: int) -> None:
+    """Do what `add_leaves` does for the block of rows from `first` on."""
     for j in range(min(BLOCK, len(scores) - first)):
         add_leaves(leaves, start, reached[j:], count, width, scores, (first + j) * scores.shape[1])
 

@@ -33,6 +33,8 @@ LEAST_LEAD = -7 * LEAF_UNIT
 """A window is rejected once its best class is 2**7 times less likely than the background."""
 LEAST_TO_HOLD_OUT, HELD_SHARE, MOST_HELD = 60, 10, 200
 """From so many photos on, one in HELD_SHARE is held out to calibrate on. Fewer are all fitted, beside a side model."""
+TREES_AN_OBJECT, FEWEST_TREES = 32, 256
+"""Few objects are soon learnt, and further trees would only slow the scan."""
 SURVEYED = 50
 """The photos that tell whether there is colour, and how many bits."""
 FLIP_NAMES = ("left to right", "upside down", "in the diagonal")
@@ -46,6 +48,7 @@ class DetectorTrainer(BaseTrainer):
     """
 
     photos: PhotoSet
+    early_end = "Ended after round {}: so few objects need no more trees."
 
     @cached_property
     def fingerprint(self) -> str:
@@ -84,7 +87,7 @@ class DetectorTrainer(BaseTrainer):
             self.learner = new_learner(self.data, settings, self._pool)
         if any(flips):
             say("Adding photos mirrored " + ", ".join(compress(FLIP_NAMES, flips)))
-        self.training = Training(self.learner, settings)
+        self.training = Training(self.learner, settings, max(TREES_AN_OBJECT * objects, FEWEST_TREES))
 
     def finish(self) -> Detector:
         """Give the calibrated detector of the rounds so far."""
