@@ -25,7 +25,7 @@ from distboost.types.photos import Detections
 
 VOTE_UNIT = 8192
 """A leaf moves each edge of a box by a whole number of 1 / VOTE_UNIT of the box's width or height."""
-STAGES = (128, 768, 4096)
+STAGES = (192, 768, 4096)
 """After so many trees, the windows that are left are gathered into blocks anew."""
 MOST_SQUARES = 1024
 """Along one side of the grid by which boxes find their neighbours."""

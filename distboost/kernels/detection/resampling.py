@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
+from distboost.kernels.vectors import convert, load, store
 
 FRACTION_BITS = 16
 """Positions in a photo are counted in so many bits of a pixel."""
+PIXEL = 4
+"""The elements of a vector that holds one pixel."""
 
 
 @inline
@@ -32,14 +35,20 @@ def resample(photo: np.ndarray, start: Any, step: Any, colours: Any, out: np.nda
     for j in range(width):
         left, _, shares[j] = _neighbours(start[1] + j * step[1], photo.shape[1])
         lefts[j] = (left - first) * count
-    line = np.zeros((last + 2 - first) * count, np.uint16)
+    line = np.zeros((last + 2 - first) * count + PIXEL, np.uint16)
     for i in range(len(out)):
         above, below, share = _neighbours(start[0] + i * step[0], len(photo))
         upper, lower = photo[above, first : last + 1].reshape(-1), photo[below, first : last + 1].reshape(-1)
         for k in range(len(upper)):
             line[k] = np.uint16(upper[k]) * np.uint16(256 - share) + np.uint16(lower[k]) * np.uint16(share)
         target = out[i].reshape(-1)
-        for j in range(width):
+        together = width - 1 if count > 1 else 0  # a pixel's colours are one vector, which reaches into the next pixel
+        for j in range(together):
+            ones = convert(load(line, np.int64(lefts[j]), PIXEL), np.int32)
+            others = convert(load(line, np.int64(lefts[j]) + count, PIXEL), np.int32)
+            mixed = (ones << 8) + (others - ones) * np.int32(shares[j]) + 2**15 >> 16
+            store(target, j * count, convert(mixed, np.uint8))
+        for j in range(together, width):
             at, right_share = np.uint64(lefts[j]), np.int64(shares[j])
             for c in range(count):
                 own, right = np.int64(line[at + np.uint64(c)]), np.int64(line[at + np.uint64(count + c)])
