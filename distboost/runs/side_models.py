@@ -95,7 +95,7 @@ class CrossValidation:
         if isinstance(model.schema, TableSchema):
             return settings
         if settings.trees:
-            return replace(settings, rounds=min(model.rounds, MOST_TREES), augment=min(settings.augment or 0, 1))
+            return replace(settings, rounds=min(model.rounds, MOST_TREES))
         return replace(settings, filters=min(filters, max(filters // FILTER_SHARE, FEWEST_FILTERS)))
 
     def _scores(self, model: Model, x: np.ndarray) -> np.ndarray:
