@@ -1,6 +1,7 @@
 """DATA, and the options that say how to read it."""
 
 from dataclasses import dataclass
+from os import PathLike
 
 from distboost.data.cells import listed, tidy
 from distboost.types.dataset import MAX_SIDE
@@ -50,3 +51,8 @@ class Source:
             raise DistboostError(f"--max-side must be from 1 to {MAX_SIDE}, not {self.max_side}")
         if len(set(self.class_names) - {""}) < len(self.class_names):
             raise DistboostError(f"--class-names must all differ and not be empty: {listed(self.class_names)}")
+
+
+def as_source(data: Source | str | PathLike[str]) -> Source:
+    """Give a path the default options."""
+    return data if isinstance(data, Source) else Source(str(data))

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
+from distboost.data.options import as_source
 from distboost.data.readers.parts import Progress
 from distboost.data.sources import Source, read_test
 from distboost.model.detector import Detector
@@ -74,7 +75,7 @@ def evaluate(
     Gives an `Evaluation`, or for a detector an object whose attributes are the keys that `judge_detections` gives.
     """
     predictor = model if isinstance(model, Classifier | Detector) else load_model(model)
-    source = data if isinstance(data, Source) else Source(str(data))
+    source = as_source(data)
     if isinstance(predictor, Detector):
         return SimpleNamespace(**evaluate_detector(predictor, source, invert, progress, say))
     if is_boxed(source):

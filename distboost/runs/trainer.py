@@ -15,6 +15,7 @@ import numpy as np
 
 from distboost.boosting.learners import adapt, new_learner
 from distboost.boosting.protocols import History, Learner
+from distboost.data.options import as_source
 from distboost.data.sources import Source, read_dataset
 from distboost.data.store import fingerprint, integral_chunks
 from distboost.executors.selection import find_cluster, start_executor
@@ -194,11 +195,6 @@ class Trainer(BaseTrainer):
     @property
     def _most_judged(self) -> int:
         return min(JUDGED_ROWS, JUDGED_SCORES // len(self.dataset.classes))
-
-
-def as_source(data: Source | str | PathLike[str]) -> Source:
-    """Give a path the default options."""
-    return data if isinstance(data, Source) else Source(str(data))
 
 
 def _balanced(dataset: Dataset) -> Dataset:
