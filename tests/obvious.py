@@ -25,9 +25,17 @@ def response(images, *place):
     return (images * mask(images.shape[1:], *place)).sum((1, 2))
 
 
+def stump_planes(x):
+    """The brightness and, in colour, the two hues."""
+    if x.ndim == 3:
+        return [x]
+    return [x @ [38, 75, 15] >> 7, *(((x @ hue >> 7) + 128).clip(0, 255) for hue in ([128, -128, 0], [64, 64, -128]))]
+
+
 def votes(x, stump):
     if not isinstance(stump.feature, int):
-        return np.where(response(x, *list(vars(stump.feature).values())[:5]) >= stump.threshold, 1, -1)
+        *place, channel = vars(stump.feature).values()
+        return np.where(response(stump_planes(x)[channel], *place) >= stump.threshold, 1, -1)
     values = x[:, stump.feature]
     above = values > stump.threshold if stump.categories is None else np.isin(values, stump.categories)
     return np.where(np.where(np.isnan(values), bool(stump.missing_above), above), 1, -1) * stump.polarity

@@ -2,6 +2,9 @@
 
 A response is first quantised to one of LEVELS on a logarithmic scale, and a look-up then gives the level's bin. Levels
 and bins only ever rise with the response, so any plan gives the right answer; a good one gives it sooner.
+
+The scale is finest round a feature's *centre*, which its NODE holds in place of a cut. That is 0 for a difference of
+two cells, and a usual response for a box.
 """
 
 from typing import Any
@@ -30,7 +33,7 @@ def _float_bits(values: Any) -> Any:
 
 @inline
 def level_of(matrix: np.ndarray, r: Any) -> Any:
-    """Quantise responses: levels are 1 wide near zero, where responses crowd, and then the leading bits of a float."""
+    """Quantise responses less their centre: levels are 1 wide near 0, and then the leading bits of a float."""
     below = r < 0
     size = where(below, r ^ -1, r - 1)
     if np.iinfo(matrix.dtype).bits == 16:  # two rows to each 32-bit element, so that nothing moves between elements
@@ -74,7 +77,7 @@ def plan_bins(
             i = probe * blocks // probes * BLOCK
             for corner in ahead:
                 prefetch(matrix, corner + i)
-            levels = level_of(matrix, respond(matrix, at, i))
+            levels = level_of(matrix, respond(matrix, at, i) - nodes[k].cut)
             store(groups, probe * BLOCK, convert(levels >> 3, np.uint16))
         seen.reshape(-1)[:] = 0
         for i in range(len(groups)):

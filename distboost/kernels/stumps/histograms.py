@@ -73,10 +73,15 @@ def pack(weights: np.ndarray, tiles: np.ndarray, packed: np.ndarray, scales: np.
 
 @inline
 def locate_group(matrix: np.ndarray, nodes: np.ndarray, first: int, lines: np.ndarray) -> None:
-    """Fill `lines` (TOGETHER, 6) with the located corners of features from the `first` on, repeating the last one."""
+    """Fill `lines` (TOGETHER, 7) with the located corners and the centre of features from the `first` on.
+
+    The last feature stands in for any beyond it.
+    """
     for j in range(TOGETHER):
-        for corner, line in enumerate(locate(matrix, nodes[min(first + j, len(nodes) - 1)].corners)):
+        node = nodes[min(first + j, len(nodes) - 1)]
+        for corner, line in enumerate(locate(matrix, node.corners)):
             lines[j, corner] = line
+        lines[j, 6] = node.cut
 
 
 @inline
@@ -190,11 +195,11 @@ def _add_tile(matrix: np.ndarray, group: Any, weights: Any, t: int, counts: np.n
     for first in range(start, stop, STRIP):
         rows, strip = min(STRIP, stop - first), (levels, level_bins, packed[first:])
         for j in range(TOGETHER):
-            at = located(lines, j)
+            at, centre = located(lines, j), lines[j, 6]
             for corner, line in enumerate(at):
                 coming[6 * j + corner] = line + first + STRIP
             for i in range(0, rows, BLOCK):
-                taken = level_of(matrix, respond(matrix, at, first + i))
+                taken = level_of(matrix, respond(matrix, at, first + i) - centre)
                 store(levels, (j * STRIP + i) // 4, reinterpret(taken, np.int64))
         for ahead in range(2 * (first - start), min(2 * (first - start + STRIP), histograms.size), 16):
             prefetch(histograms, ahead)
@@ -224,7 +229,7 @@ def fill(matrix: np.ndarray, nodes: np.ndarray, bins: np.ndarray, weights: Any, 
     scratch = aligned_scratch(2 * TOGETHER * MOST_BINS * len(width), np.int64)
     scratch[:] = 0
     counts = scratch.reshape(2, TOGETHER, -1)  # the weights of all rows, and of the positive ones
-    lines, level_bins = np.empty((TOGETHER, 6), np.int64), aligned_scratch(TOGETHER * LEVELS, np.uint8)
+    lines, level_bins = np.empty((TOGETHER, 7), np.int64), aligned_scratch(TOGETHER * LEVELS, np.uint8)
     levels = aligned_scratch(TOGETHER * STRIP // 4, np.int64)  # four rows to a word
     group = lines, np.empty(lines.size, np.int64), levels, level_bins
     for t in range(len(tiles)):

@@ -127,7 +127,7 @@ def refine(
                 for corner in at:
                     prefetch(matrix, corner + i + AHEAD)
                 r = respond(matrix, at, i)
-                level = level_of(matrix, r)
+                level = level_of(matrix, r - nodes[k].cut)
                 weight = where(level < first, quantise(load(weights, i, BLOCK)), 0)
                 under += where(load(labels, i, BLOCK) == label, weight, weight * -1)
                 inside[np.uint64(i // BLOCK)] = bits((level >= first) & (level <= last))

@@ -43,7 +43,8 @@ def _note_levels(matrix: np.ndarray, lines: np.ndarray, j: int, i: int, ring: np
     at = located(lines, j)
     for line in at:
         prefetch(matrix, line + i + AHEAD)
-    store(ring, j * RING + (place & RING - 1), reinterpret(level_of(matrix, respond(matrix, at, i)), np.uint16))
+    levels = level_of(matrix, respond(matrix, at, i) - lines[j, 6])
+    store(ring, j * RING + (place & RING - 1), reinterpret(levels, np.uint16))
 
 
 @subroutine
@@ -74,7 +75,7 @@ def fill_levels(
     A tile is (start, stop, 1 if its rows are positive and else 0), in whole blocks.
     """
     counts, ring = aligned_scratch(TOGETHER * LEVELS, np.int32), aligned_scratch(TOGETHER * RING, np.uint16)
-    lines = np.empty((TOGETHER, 6), np.int64)
+    lines = np.empty((TOGETHER, 7), np.int64)
     counts[:], histograms.reshape(-1)[:] = 0, 0
     for t in range(len(tiles)):
         start, stop, side = tiles[t, 0], tiles[t, 1], tiles[t, 2]

@@ -12,6 +12,7 @@ from distboost.boosting.stumps import filter_worker, screen
 from distboost.executors.thread_pool import ThreadPool
 from distboost.features.channel_sets import channel_set
 from distboost.features.haar import HaarFeatures
+from distboost.kernels.stumps.histograms import COARSE_BITS
 from distboost.runs.trainer import Trainer
 from distboost.types.dataset import ImageSchema
 from distboost.types.filters import KINDS
@@ -22,10 +23,11 @@ from distboost.types.settings import Placement, Settings
 def candidates(x, settings, number):
     if x.ndim == 2:
         return x.T
-    schema = ImageSchema(x.shape[1:])
+    schema = ImageSchema(x.shape[1:3], colour=x.ndim == 4)
     features = HaarFeatures(schema, channel_set("pixels", schema, 1024), cell_size=settings.cell_size or (2, 10))
     filters = features.draw(settings.seed, number, settings.filters)
-    return [obvious.response(x, KINDS[kind], *place) for kind, *place, _ in filters.tolist()]
+    planes = obvious.stump_planes(x)
+    return [obvious.response(planes[channel], KINDS[kind], *place) for kind, *place, channel in filters.tolist()]
 
 
 @pytest.fixture(params=[64, 128, 256], ids="{} bins".format)
@@ -75,6 +77,40 @@ def test_images_of_few_grey_levels(spacing):
     data = blobs(400, (10, 12), 3)
     x = np.minimum(data.train.x.astype(int) * 2, 255) // spacing * spacing
     assert_exact(dataset_of(x.astype(np.uint8), data.train.y), Settings(rounds=12, filters=40, cell_size=(1, 6)))
+
+
+def faint_colours(count, classes):
+    rng = np.random.default_rng(0)
+    tints = rng.integers(60, 200, (count, 1, 1, 1)) + rng.normal(0, 2, (count, 1, 1, 3))
+    x = tints + rng.normal(0, 3, (count, 25, 25, 3))
+    return dataset_of(x.astype(np.uint8), rng.integers(0, classes, count))
+
+
+@pytest.mark.parametrize("cell_size", [None, (12, 14)], ids=["int16", "int32"])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_colour_with_and_without_the_screen(classes, cell_size, monkeypatch):
+    monkeypatch.setattr(filter_worker, "FEWEST_ROWS", 0)
+    assert_exact(faint_colours(300, classes), Settings(rounds=8, filters=40, cell_size=cell_size))
+
+
+def test_boxes_on_faint_hues_have_tight_bounds(monkeypatch):
+    data, settings, bounded = faint_colours(2000, 3), Settings(rounds=1, filters=60, cell_size=(6, 7)), []
+    trainer = Trainer(data, settings, Placement(threads=1))
+    monkeypatch.setattr(filter_worker, "refine", lambda *given: bounded.append(given[1]))
+    trainer.boost()
+    _, numbers, *_, bounds = bounded[-1]
+    values, y = candidates(data.train.x, settings, 0), np.where(data.train.y == 0, 1, -1)
+    least = [obvious.least_error([values[k]], y, np.full(2000, 1 / 2000), False) for k in numbers]
+    assert len(least) == 60 and (least - bounds[:, 0] * 2.0**COARSE_BITS / UNIT).max() < 0.01
+
+
+def test_tiles_shrink_where_many_filters_are_refined(monkeypatch):
+    for name, value in {"TILE": 256, "SHORTEST_TILE": 64, "MOST_REFINED": 10}.items():
+        monkeypatch.setattr(filter_worker, name, value)
+    tiles, pack = [], filter_worker.pack
+    monkeypatch.setattr(filter_worker, "pack", lambda *given: tiles.append(np.ptp(given[1][0])) or pack(*given))
+    assert_exact(faint_colours(512, 3), Settings(rounds=20, filters=10))
+    assert (max(tiles), min(tiles)) == (256, 64)
 
 
 @pytest.mark.usefixtures("_every_bin_count")
