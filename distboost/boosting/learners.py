@@ -16,9 +16,9 @@ EXACT_SIDE = 40
 IMAGE_OPTIONS = ("cell_size", "one_sided", "channels", "kinds", "mirror")
 
 ON_IMAGES: dict[str, dict[str, Any]] = {
-    "classic": {"learning_rate": 0.3, "batch": 16, "augment": 0, "patience": 200},
-    "fast": {"depth": 5, "filters": 24, "learning_rate": 0.2, "batch": 16, "augment": 0, "patience": 1000},
-    "best": {"depth": 5, "filters": 32, "learning_rate": 0.2, "batch": 16, "augment": 7, "patience": 3000},
+    "classic": {"learning_rate": 0.3, "batch": 16, "patience": 200},
+    "fast": {"depth": 5, "filters": 24, "learning_rate": 0.2, "batch": 16, "patience": 1000},
+    "best": {"depth": 5, "filters": 32, "learning_rate": 0.2, "batch": 16, "patience": 3000},
 }
 ON_TABLES: dict[str, dict[str, Any]] = {
     "classic": {"learning_rate": 0.1, "batch": 1, "augment": 0, "patience": 200},
@@ -26,6 +26,8 @@ ON_TABLES: dict[str, dict[str, Any]] = {
     "best": {"depth": 6, "learning_rate": 0.04, "sample": 32_000, "batch": 4, "augment": 0, "patience": 200},
 }
 """What trees take where a setting is None, by preset."""
+ADDED_IMAGES = {"classic": (0, 0), "fast": (3, 180_000), "best": (15, 1_600_000)}
+"""Each preset adds up to so many copies of each image, while all images together stay within so many."""
 SMALL_TABLE, LARGEST_RATE_FACTOR = 5000, 3
 """Beyond so many rows, the rate rises with their fourth root, up to that factor."""
 DEEPER_FROM = (50_000, 200_000)
@@ -42,6 +44,9 @@ def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Set
     if isinstance(schema, ImageSchema):
         if settings.trees:
             defaults = {"sample": IMAGE_SAMPLES[settings.preset]} | ON_IMAGES[settings.preset]
+            most_copies, most_images = ADDED_IMAGES[settings.preset]
+            room = most_images // (len(dataset.train) * (1 + settings.mirror)) - 1
+            defaults["augment"] = min(max(room, 0), most_copies)
         else:
             defaults = {"cell_size": STUMP_CELLS} if max(schema.shape) <= EXACT_SIDE else {}
     else:

@@ -15,6 +15,8 @@ LARGEST_CHANNEL = 32
 """Channels that ignore the lighting are halved until no side is longer."""
 SMALLEST_HALVED = 12
 """A side of fewer pixels is not halved."""
+TEXTURE = "contrast"
+"""The name of the channels that show faint edges. The sets that have them are for images in which texture matters."""
 
 
 class Recipe:
@@ -75,12 +77,12 @@ def channel_set(name: str, schema: ImageSchema, side: int, learned: list[dict[st
         return r.channels()
     r.name(r.shrunk(r.grey, half), "pixels")
     r.name(r.shrunk(edges, half), "edges")
-    r.name(r.add("compress", r.shrunk(gradients, half, shift=1)), "contrast")
+    r.name(r.add("compress", r.shrunk(gradients, half, shift=1)), TEXTURE)
     if hues and not learned:
         r.name(r.add("compress", r.add("gradients", hues)), "colour edges")
     if not hues:  # in their place, finer pixels and the edges of dark parts
         r.name(r.shrunk(r.grey, LARGEST_CHANNEL), "pixels")
-        r.name(r.shrunk(r.add("gradients", r.add("compress", r.grey)), half, shift=1), "contrast")
+        r.name(r.shrunk(r.add("gradients", r.add("compress", r.grey)), half, shift=1), TEXTURE)
     for options in learned or ():
         patterns = r.add("convolve", 0, **options)
         gain = int(np.size(options["weights"]) // options["size"] ** 2 // (3 if schema.colour else 1)) * 48

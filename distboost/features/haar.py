@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from distboost.features.channel_sets import TEXTURE
 from distboost.features.channels import Channels, average_down
 from distboost.features.channels_onnx import export_channels
 from distboost.features.protocol import Features
@@ -17,7 +18,7 @@ from distboost.types.filters import FILTER, KINDS, LAYOUTS, Filter, Stump
 from distboost.types.settings import LARGEST_TREE_CELL
 
 COARSE_SIDE = 16
-"""By default, cells start at one element on a channel that is no larger, and else at two."""
+"""By default, cells start at one element on an image that is no larger, and else at two."""
 
 
 class HaarFeatures(Features):
@@ -47,7 +48,8 @@ class HaarFeatures(Features):
         self.program = program = channels.lay_out(schema.colour)
         self.entries, self.parameters = program.entries, (program.planes, program.arguments)
         self._sides = sides = np.column_stack([program.planes["height"], program.planes["width"]])
-        least = np.where(sides.min(1) > COARSE_SIDE, 2, 1)
+        self.textured = TEXTURE in program.names
+        least = 2 if min(channels.grid[0] // channels.stacked, channels.grid[1]) > COARSE_SIDE else 1
         self._cells = np.full(sides.shape, cell_size or LARGEST_TREE_CELL)
         self._cells[:, 0] = cell_size[0] if cell_size else least
         fits = np.count_nonzero(LAYOUTS[:, None] * self._cells[:, :1] > sides, axis=(1, 2)) == 0

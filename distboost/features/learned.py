@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-FILTERS, SIZE = 64, 7
+FILTERS, SIZE = 32, 5
 PATCHES, ITERATIONS = 30_000, 12
 REGULARISATION = 0.1
 """What is added to the patches' variance in every direction before whitening, as a share of the mean."""
@@ -45,7 +45,7 @@ def learn_filters(images: np.ndarray, seed: int) -> list[dict[str, Any]]:
     running = np.cumsum(filters, 1) * (0.8 * LARGEST_SUM) / np.maximum(np.abs(filters).sum(1, keepdims=True), 1)
     weights = np.diff(np.rint(running), prepend=0)
     weights[np.abs(weights).sum(1) > LARGEST_SUM] = 0
-    return [{"weights": tuple(weights.astype(int).ravel().tolist()), "size": SIZE, "stride": 2, "shift": 3, "gain": 1}]
+    return [{"weights": tuple(weights.astype(int).ravel().tolist()), "size": SIZE, "shift": 3, "gain": 1}]
 
 
 def _whole(values: np.ndarray, largest: int) -> np.ndarray:

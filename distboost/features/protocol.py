@@ -20,12 +20,14 @@ class Features(Protocol):
         entries: the length of the matrix's first axis.
         dtype: the matrix's type, int16 or int32.
         parameters: what the kernel `fill_matrix` needs to know of this family.
+        textured: whether these are filters on channels that show an image's fine texture.
     """
 
     entries: int
     dtype: type
     feature_type: np.dtype
     parameters: Any
+    textured: bool = False
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
         """Turn the rows of a `Split` into the read-only array that `fill_matrix` takes. Prepared rows stay so."""

@@ -1,36 +1,26 @@
 """Choosing the channels, and the size at which images are seen, from the training rows alone."""
 
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
-
 from distboost.features.channel_sets import channel_set
 from distboost.features.channels import Channels
 from distboost.features.haar import HaarFeatures
 from distboost.features.learned import learn_filters
-from distboost.runs.side_models import calibration_mask, side_training
-from distboost.types.dataset import MAX_SIDE, Dataset, ImageSchema, TrainingData, evenly
+from distboost.runs.pilots import Pilots
+from distboost.types.dataset import MAX_SIDE, ImageSchema
 from distboost.types.errors import DistboostError
 from distboost.types.settings import Settings
 
 STUMP_SIDE, TREE_SIDE, FINE_SIDE = 32, 64, 256
 """Larger images are averaged down to at most so many pixels a side."""
-PILOT: dict[str, Any] = {"rounds": 64, "depth": 5, "filters": 48, "sample": 2000, "learning_rate": 0.5}
-PILOT_ROWS, PILOT_PIXELS = 5000, 2**25
 EASY = 0.08
 """A pilot whose error is lower has good enough channels. Those that ignore the lighting come first for that reason."""
+HEAD_START = 1.25
+"""Otherwise they must beat `rich` by this factor, as that goes on gaining long after a pilot has ended."""
 HARD = 0.25
 """Where a pilot's error is higher, `best` learns filters. On easier images they only crowd out better channels."""
 
 
-def choose_channels(
-    dataset: Dataset, fitted: np.ndarray, settings: Settings, threads: int, source: str
-) -> Channels | None:
+def choose_channels(schema: ImageSchema, settings: Settings, pilots: Pilots, source: str) -> Channels:
     """Give the channels that the settings name, or for "auto" those on which a short pilot run does best."""
-    schema = dataset.schema
-    if not isinstance(schema, ImageSchema):
-        return None
     if not settings.trees:
         options = [("pixels", MAX_SIDE if settings.cell_size else STUMP_SIDE)]
     else:
@@ -46,20 +36,16 @@ def choose_channels(
     if len(options) == 1 and options[0][0] != "learned":
         return sets[options[0]]
 
-    most = min(PILOT_ROWS, PILOT_PIXELS // (schema.shape[0] * schema.shape[1]) + 200)
-    rows = dataset.train.take(evenly(fitted, most))
-    rows = replace(rows, x=rows.x[:])
     errors: dict[tuple[str, int], float] = {}
-    held = calibration_mask(rows, 0.2, settings.seed, are_images=False)
-    pilot = replace(settings, **PILOT, augment=0, mirror=False)
-    for option in options if len(options) > 1 and held.any() else ():
-        data = TrainingData(replace(dataset, train=rows), ~held, (rows.take(held), rows.take(slice(0))), sets[option])
-        errors[option] = side_training(data, pilot, threads).records[-1].steps[0].test_error
+    for option in options if len(options) > 1 and pilots.can_judge else ():
+        errors[option] = pilots.error(sets[option])
         if errors[option] < EASY:
             break
+    if len(errors) > 1:
+        errors[options[0]] *= HEAD_START
     name, side = min(errors, key=errors.__getitem__, default=options[0])
     is_hard = name == "rich" and side == TREE_SIDE and errors.get((name, side), 0) > HARD
     if name == "learned" or (is_hard and settings.preset == "best"):
-        images = HaarFeatures(schema, sets[name, side]).prepare(rows.x)
+        images = HaarFeatures(schema, sets[name, side]).prepare(pilots.rows.x)
         return channel_set("learned", schema, side, learn_filters(images, settings.seed))
     return sets[name, side]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
 from distboost.boosting.protocols import Learner
-from distboost.kernels.features.augmentation import warp
+from distboost.kernels.features.format1_augmentation import warp_nearest
 from distboost.kernels.trees.loss import prioritise
 from distboost.kernels.trees.routing import add_trees, find_leaves
 from distboost.kernels.vectors import BLOCK, padded, read_only
@@ -47,7 +47,7 @@ def _fit_leaves(results: np.ndarray, job: Any, data: TrainingData) -> None:
     copies, x = settings.augment + 1, features.prepare(train.x[:])
     added = np.empty((settings.augment, *x.shape), np.uint8)
     for copy, images in enumerate(added):
-        warp(x, settings.seed, np.arange(len(x)) + copy * len(x), (0.05, 0.08, 0.03, 0.1), False, images)
+        warp_nearest(x, settings.seed, copy * len(x), images)
     x, y = read_only(np.concatenate([x, *added])), np.tile(train.y, copies)
     given = np.ones(len(y), FLOAT)
     if train.weights is not None:

@@ -29,6 +29,7 @@ from distboost.model.views import usual_views
 from distboost.runs.channel_choice import choose_channels
 from distboost.runs.checkpoint import Checkpoint
 from distboost.runs.display import Display
+from distboost.runs.pilots import Pilots
 from distboost.runs.side_models import CrossValidation, calibration_mask
 from distboost.runs.training import Training
 from distboost.types.dataset import Dataset, ImageSchema, TrainingData, check_classes, count_codes, evenly, hold_out
@@ -156,7 +157,12 @@ class Trainer(BaseTrainer):
         stored = partial(integral_chunks, dataset, Path(name)) if self.source else None
         with display.working("Preparing the data and the kernels"), closing(self._pool):
             channels = saved.channels_for(dataset.schema) if saved else None
-            channels = channels or choose_channels(weighted, ~held, settings, self.threads, name)
+            if isinstance(dataset.schema, ImageSchema):
+                pilots = Pilots(weighted, ~held, settings, self.threads)
+                channels = channels or choose_channels(dataset.schema, settings, pilots, name)
+                if self.asked.augment is None and settings.augment and not pilots.copies_keep_their_class(channels):
+                    self.settings = settings = replace(settings, augment=0)
+                    display.say("No images are added, as shifting or warping these seems to change their class.")
             self.data = TrainingData(weighted, ~held, held_out, channels, stored, self._least_weight, not self._address)
             self.learner = new_learner(self.data, settings, self._pool, local_gpus)
             self._folds = CrossValidation(self.data, settings, self.threads, stops_itself)
@@ -176,10 +182,10 @@ class Trainer(BaseTrainer):
         return no_worse_than_commonest(model, fitted, self.threads)
 
     def _with_views(self, model: Model) -> Model:
-        """Let a model that has learnt from added images average over views, if that clearly helps on held-out rows."""
-        if not (self.settings.augment and len(self._held) and isinstance(model.schema, ImageSchema)):
+        """Let `best` average over views, if it has learnt from added images and that clearly helps held-out rows."""
+        if not (self.settings.preset == "best" and self.settings.augment and len(self._held)):
             return model
-        viewing = replace(model, views=usual_views(model.schema.shape, self.settings.mirror))
+        viewing = replace(model, views=usual_views(self._held.x.shape[1:3], self.settings.mirror))
         return viewing if self._fit_held(viewing)[1] < (1 - VIEWS_GAIN) * self._fit_held(model)[1] else model
 
     def _fit_held(self, model: Model) -> tuple[float, float]:

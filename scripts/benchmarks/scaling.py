@@ -22,12 +22,12 @@ from benchmarks import large_peers
 from benchmarks.measuring import alone, figure, heading, row
 from distboost import Placement, Settings, preset
 from distboost.boosting.protocols import Executor
-from distboost.boosting.trees.shard import WARP_LIMITS
 from distboost.data.readers.store_format import is_store, write_store
 from distboost.data.stored import bytes_read
 from distboost.executors.selection import find_cluster, start_executor
 from distboost.executors.thread_pool import WORTH_A_THREAD, ThreadPool
-from distboost.kernels.features.augmentation import warp
+from distboost.features.added_images import WARPED
+from distboost.kernels.features.augmentation import draw_warps, warp
 from distboost.kernels.vectors import read_only
 from distboost.runs.trainer import Trainer
 from distboost.types.dataset import Dataset, ImageSchema, Split
@@ -49,7 +49,8 @@ def warped_mnist(folder: Path, rows: int = ROWS) -> Path:
             images = read_only(mnist.train.x[: rows - first, ..., None])
             copies = images.copy()
             if first:
-                warp(images, 2**20, np.arange(first, first + len(images)), WARP_LIMITS, False, copies)
+                knots = draw_warps(2**20, np.arange(first, first + len(images)), WARPED, *images.shape[1:3])
+                warp(images, knots, False, copies)
             yield 0, copies[..., 0]
         yield 1, mnist.test.x
 

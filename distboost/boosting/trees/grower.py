@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from distboost.boosting.protocols import Threads
+from distboost.boosting.protocols import Threads, partition
 from distboost.boosting.trees.sampling import PLAN, Plan, WorkingSet
 from distboost.features.columns import ColumnFeatures
 from distboost.features.protocol import Features
@@ -21,6 +21,8 @@ CANDIDATES_A_ROUND, FEWEST_CANDIDATES, MOST_CANDIDATES = 32, 512, 4096
 LEAF_L2, SPLIT_L2 = 2e-3, 1e-3
 """What is added to the hessian of a leaf, and of each side of a split, as a share of the mean class's."""
 TABLE_LEAF_L2, TABLE_SPLIT_L2 = 6e-4, 2e-4
+STRIPS = 4
+"""Where texture matters, each tree keeps to one region of the image, out of so many down times so many across."""
 ROWS_A_CUT = 64
 """On a table, a node tries one threshold of a column for each so many of its rows, and needs less l2."""
 
@@ -30,6 +32,15 @@ def result_type(features: Features, classes: int, depth: int) -> np.dtype:
     nodes, leaves = (2**depth - 1,), (2**depth, padded_classes(classes))
     tree = [("features", features.feature_type, nodes), ("cuts", "<i2", nodes), ("leaves", "<i2", leaves)]
     return np.dtype([("plan", PLAN), *tree])
+
+
+def by_region(filters: np.ndarray, features: Features) -> tuple[np.ndarray, list[slice]]:
+    """Sort filters by their middles into regions that hold equally many. Gives them, and each region's slice."""
+    placed, _ = features.on_input(filters, filters)
+    downs, acrosses = 2 * placed["top"] + placed["height"], 2 * placed["left"] + placed["width"]
+    strips = np.array_split(np.argsort(downs, kind="stable"), STRIPS)
+    order = np.concatenate([strip[np.argsort(acrosses[strip], kind="stable")] for strip in strips])
+    return filters[order], partition(len(filters), [1] * STRIPS**2)
 
 
 class Grower:
@@ -54,6 +65,9 @@ class Grower:
         wanted = min(max(CANDIDATES_A_ROUND * rounds, FEWEST_CANDIDATES), MOST_CANDIDATES)
         self._rows, self._plan = rows, plan
         self._candidates = features.draw(settings.seed, plan.start, max(wanted, settings.filters or 0))
+        self._regions = [slice(0, len(self._candidates))]
+        if features.textured and len(self._candidates) >= STRIPS**2 * (settings.filters or 0):
+            self._candidates, self._regions = by_region(self._candidates, features)
         nodes, counts = features.nodes(self._candidates), features.bin_counts(self._candidates)
         self._edges = edges = np.empty((len(nodes), BINS - 1 if counts is None else 0), np.int16)
         if counts is None:
@@ -86,11 +100,14 @@ class Grower:
         reached = np.empty((count, self._binned[0].shape[1]), np.uint8)
         shared = self._gradients(first) if self._classes <= len(self._width) else None
         kernel = grow_tree_of_two if self._classes == 2 else grow_tree
+        regions = self._regions
 
         def grow_one(t: int) -> None:
             pairs, l2 = shared or self._gradients(first + t)
             search = settings.seed, first + t, settings.filters, l2, self._rows_a_cut
-            kernel(self._binned, pairs, self._width, search, splits[t], reached[t])
+            own = regions[(first + t) % len(regions)]
+            kernel((self._binned[0][own], self._binned[1][own]), pairs, self._width, search, splits[t], reached[t])
+            splits[t, :, 0] += own.start
 
         self._pool.map(grow_one, range(count), count * len(sample[1]) * (settings.filters or 0) * (settings.depth or 0))
         leaves = np.empty(results["leaves"].shape, np.int16)

@@ -107,7 +107,7 @@ class TreeLearner:
             for first in range(plan.start, stop, batch):
                 yield from self._grower.grow(first, batch, self._rate(first))
             offset = MARGIN_OFFSET * min(stop, OFFSET_ROUNDS) // OFFSET_ROUNDS if has_offset else None
-            plan = next_plan(plan, rows, stop, self._rows, self._sample, offset)
+            plan = next_plan(plan, rows, stop, self._rows, self._sample, bool(settings.augment), offset)
 
     def _rate(self, number: int) -> float:
         """Give the learning rate of a round. In a cascade it falls to the settings', so that few trees can reject."""

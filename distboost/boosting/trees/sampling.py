@@ -15,6 +15,10 @@ from distboost.kernels.vectors import BLOCK, aligned_zeros, read_only
 
 SMALLEST, LARGEST = 3, 10
 """The working set is between so many times the sample: large where many rows still weigh much."""
+SCORED_A_ROUND, SCORED_IF_AUGMENTED = 1000, 100
+"""A draw scores at most so many rows for each round so far. Added images are slow to score, and of little use early."""
+SCORED_A_ROW = 6
+"""With added images, a working set holds at least one in so many of the rows scored, and so lasts longer."""
 RUNS = 512
 """The rows that are scored for a draw lie in about so many runs, so that most chunks of a large store are not read."""
 WEIGHT_UNIT = 2**28
@@ -153,12 +157,16 @@ def first_plan(start: int, rows: int, sample: int) -> Plan:
     return Plan(start, SMALLEST * sample, 0, min(1.0, 1.5 * SMALLEST * sample / rows))
 
 
-def next_plan(plan: Plan, drawn: WorkingSet, start: int, rows: int, sample: int, least_offset: int | None) -> Plan:
+def next_plan(
+    plan: Plan, drawn: WorkingSet, start: int, rows: int, sample: int, augmented: bool, least_offset: int | None
+) -> Plan:
     """Plan the working set after the one `drawn` by `plan`. With a `least_offset` of None there is no margin offset."""
     efficiency = max(drawn.effective_rows / max(drawn.scored_rows, 1), 1e-6)
     largest = min(LARGEST * sample, SMALLEST * sample + 100 * start)
-    share = min(1.0, max(1.5 * largest, min(SMALLEST * sample / efficiency, 1000 * (start + 20))) / rows)
-    size = int(min(max(1.2 * efficiency * share * rows, SMALLEST * sample), largest))
+    most_scored = (SCORED_IF_AUGMENTED if augmented else SCORED_A_ROUND) * (start + 20)
+    share = min(1.0, max(1.5 * largest, min(SMALLEST * sample / efficiency, most_scored)) / rows)
+    least_size = share * rows / SCORED_A_ROW if augmented else 0
+    size = int(min(max(1.2 * efficiency * share * rows, SMALLEST * sample, least_size), largest))
     least = drawn.threshold * share / plan.share * len(drawn.order) / size / 1.5
     offset = 0 if least_offset is None else max(drawn.least_margin, least_offset)
     return Plan(start, size, offset, share, (plan.phase - plan.share) % 1, float(np.float32(least)))

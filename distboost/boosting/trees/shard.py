@@ -10,8 +10,8 @@ import numpy as np
 from distboost.boosting.protocols import Boosters, Threads
 from distboost.boosting.trees.sampling import WEIGHT_UNIT, Drawn, DrawRequest, Plan
 from distboost.boosting.trees.scores import Trees, WatchedRows
+from distboost.features.added_images import added_images
 from distboost.features.protocol import Features
-from distboost.kernels.features.augmentation import warp
 from distboost.kernels.trees.loss import prioritise, weigh_rows
 from distboost.kernels.trees.routing import add_trees, class_width, padded_classes
 from distboost.kernels.vectors import BLOCK, aligned_zeros, padded, read_only
@@ -24,8 +24,6 @@ TASK_BYTES = 2**23
 """The most that a thread reads and scores at a time."""
 TASK_STEP = 16
 """Tasks are multiples of so many blocks, so that few of a store's chunks are read by two."""
-WARP_LIMITS = (0.08, 0.08, 0.03, 0.1)
-"""An added image's largest shift, stretch and bend, as shares of its side, and its largest turn in radians."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,14 +134,13 @@ class Shard:
         return Drawn(int(numbers[0]), *arrays, (np.count_nonzero(given), *sums), least_margin)  # type: ignore[call-arg]
 
     def _rows(self, copy: int, which: Any, numbers: np.ndarray) -> np.ndarray:
-        """Read some rows, or make their copies. The images of a block share their warp, and odd copies are mirrored."""
-        x, settings = self._job.features.prepare(self._job.x[which]), self._job.settings
+        """Read some rows, or make their copies. With `mirror`, odd copies are mirrored, and the first only that."""
+        features, settings = self._job.features, self._job.settings
+        x = features.prepare(self._job.x[which])
         if not copy:
             return x
-        limits = WARP_LIMITS if copy > settings.mirror else (0.0,) * 4
-        copies = np.empty_like(x)
-        warp(x, settings.seed, numbers // BLOCK, limits, settings.mirror and copy % 2 == 1, copies)
-        return read_only(copies)
+        is_mirrored, is_moved = settings.mirror and copy % 2 == 1, copy > settings.mirror
+        return added_images(x, features, settings.seed, numbers, is_mirrored, is_moved)
 
 
 def _fixed_point_sum(weights: np.ndarray) -> int:

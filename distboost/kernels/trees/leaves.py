@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.trees.loss import MOST_BITS, power_of_two
+from distboost.kernels.trees.loss import MOST_BITS, largest_positive, power_of_two
 from distboost.kernels.vectors import (
     aligned_scratch,
     ceil,
@@ -19,6 +19,12 @@ from distboost.kernels.vectors import (
     where,
 )
 from distboost.types.fixed_point import LEAF_UNIT
+
+LEAST_TOP_ODDS = 2.0**-6
+"""If even the hardest row's odds fall below this, all are scaled up, as by a larger margin offset.
+
+Steps depend only on the odds' ratios by then, and those would be lost once all odds reached their lower limit.
+"""
 
 
 @inline
@@ -68,10 +74,15 @@ def fit_leaves(rows: Any, reached: np.ndarray, width: Any, rate: float, l2: floa
             store(leaves, t * size + at, convert(step, np.int16))
             store(powers, at, power_of_two(step))
             store(inverses, at, power_of_two(step * -1))
-    labels, last = rows[1], reached[len(leaves) - 1]
+    labels, last, tops = rows[1], reached[len(leaves) - 1], repeat(np.float32(0), width)
     for row in range(len(labels)):
         leaf = np.int64(last[row]) * classes
         for c in range(0, classes, len(width)):
             ratios = load(odds, row * classes + c, width) * load(powers, leaf + c, width) * inverses[leaf + labels[row]]
             bounded = minimum(maximum(ratios, 2.0**-MOST_BITS), 2.0**MOST_BITS)
-            store(odds, row * classes + c, where(ratios > 0, bounded, 0.0))
+            bounded = where(ratios > 0, bounded, 0.0)
+            store(odds, row * classes + c, bounded)
+            tops = maximum(tops, bounded)
+    top = largest_positive(tops)
+    if 0 < top < LEAST_TOP_ODDS:
+        odds *= np.float32(LEAST_TOP_ODDS / top)

@@ -48,6 +48,12 @@ def power_of_two(score: Any) -> Any:
 
 
 @inline
+def largest_positive(values: Any) -> Any:
+    """Give the largest of a vector of float32 that are not negative. Such floats sort as their bits do."""
+    return np.int32(largest(reinterpret(values, np.int32))).view(np.float32)
+
+
+@inline
 def _margin(scores: np.ndarray, row: int, label: int, classes: int, width: Any) -> int:
     """Give the lead of the row's own class over the best other, which is negative just where the argmax is wrong."""
     rival = repeat(np.int32(-FAR), width)
@@ -129,8 +135,8 @@ def quantise_gradients(sample: Any, state: int, width: Any, pairs: np.ndarray) -
         store(exact, 2 * row * size, gradient)
         store(exact, (2 * row + 1) * size, hessian)
         heaviest += hessian
-    top = np.int32(largest(reinterpret(heaviest, np.int32))).view(np.float32)  # positive floats sort as their bits do
-    scale, before = np.float32(32_000) / max(top, np.float32(1e-30)), repeat(np.int32(0), width)
+    scale = np.float32(32_000) / max(largest_positive(heaviest), np.float32(1e-30))
+    before = repeat(np.int32(0), width)
     for half in range(2):
         running, before = repeat(np.float32(0), width), repeat(np.int32(0), width)
         for at in range(half * size, 2 * count * size, 2 * size):
