@@ -1,5 +1,6 @@
 from .api import resume as resume, train as train
-from .data.sources import Source as Source, load_mnist as load_mnist, read_dataset as read_dataset
+from .data.options import Source as Source
+from .data.sources import load_mnist as load_mnist, read_dataset as read_dataset
 from .data.store import prepare as prepare
 from .estimators import (
     HaarBoostClassifier as HaarBoostClassifier,

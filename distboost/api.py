@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from distboost.data.locations import is_url
-from distboost.data.sources import Source
+from distboost.data.options import Source
 from distboost.model.detector import Detector
 from distboost.model.predictor import Classifier
 from distboost.reporting.summary import write_report

@@ -19,7 +19,7 @@ RUNS = Path("runs")
 
 
 def _given(options: Namespace, kind: type) -> dict[str, Any]:
-    """The options that the user gave, of those that the dataclass `kind` takes."""
+    """Collect the options that the user gave, of those that the dataclass `kind` takes."""
     given = {f.name: value for f in fields(kind) if (value := getattr(options, f.name, None)) is not None}
     if kind is not Settings and getattr(options, "holdout_seed", None) is not None and hasattr(kind, "seed"):
         given["seed"] = options.holdout_seed
@@ -49,7 +49,7 @@ def train(options: Namespace) -> None:
 
 
 def _resumed_source(options: Namespace) -> Any:
-    """The run's own data, wherever it is now. A flag that would change the model is refused."""
+    """Give the run's own data, wherever it is now. A flag that would change the model is refused."""
     from distboost.runs.checkpoint import read_checkpoint
     from distboost.runs.folder import spelled
 

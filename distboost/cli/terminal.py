@@ -101,7 +101,7 @@ class Terminal(Display):
             draw()
 
     def _boosters(self, training: "Training") -> Table:
-        """A row for each booster or, where the window is too low for all, for those with the most errors."""
+        """Lay out a row for each booster or, where the window is too low, for those with the most errors."""
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))
         table.add_column("booster", no_wrap=True)
         table.add_column("round", justify="right")

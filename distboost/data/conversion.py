@@ -114,7 +114,7 @@ def _images(batch: np.ndarray, part: Part, schema: ImageSchema, fitted: bool) ->
 
 
 def _image_shape(part: Part, shape: tuple[int, int]) -> tuple[int, int]:
-    """The size of the part's images. Flattened ones must fold into `shape`."""
+    """Give the size of the part's images. Flattened ones must fold into `shape`."""
     if len(part.shape) != 1:
         return images.image_shape(part.shape, part.name)
     if part.shape[0] != shape[0] * shape[1]:

@@ -49,13 +49,13 @@ def batch_rows(row_bytes: int) -> int:
 
 
 def in_batches(array: np.ndarray) -> list[np.ndarray]:
-    """One or more views that cover `array`."""
+    """Cut an array into one or more views."""
     step = batch_rows(array[:1].nbytes)
     return [array[start : start + step] for start in range(0, max(1, len(array)), step)]
 
 
 def image_shape(row: tuple[int, ...], source: str) -> tuple[int, int]:
-    """The height and width of an image that has the shape `row`, with channels last, first or none."""
+    """Give the height and width of an image of the shape `row`, with channels last, first or none."""
     if all(row):
         if len(row) == 2 or (len(row) == 3 and row[2] <= 4):
             return row[0], row[1]
@@ -169,7 +169,7 @@ def shared_background(backgrounds: np.ndarray) -> Literal["dark", "light"] | Non
 
 
 def oriented(pixels: np.ndarray, schema: ImageSchema, invert: bool, source: str) -> np.ndarray:
-    """`pixels`, inverted if asked; refused if most then have the opposite of the training images' background."""
+    """Invert `pixels` if asked. Refuses them if most then have the opposite of the training images' background."""
     if invert:
         pixels = 255 - pixels
     if schema.background:

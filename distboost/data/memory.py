@@ -18,7 +18,7 @@ def require_memory(needed: int, what: str) -> None:
 
 
 def free_memory() -> int:
-    """The least of what the machine, the process's control groups and its address-space limit have left."""
+    """Give the least of what the machine, the process's control groups and its address-space limit have left."""
     import psutil
 
     room = [psutil.virtual_memory().available, *_cgroup_room()]

@@ -17,8 +17,8 @@ from distboost.data.memory import free_memory, require_memory
 from distboost.data.options import Source
 from distboost.data.readers.boxes.formats import names_boxes, unused_boxes_notes
 from distboost.data.readers.formats import check_options, locate, open_parts, open_test
-from distboost.data.readers.parts import Part, Progress, Request, report_faults
-from distboost.data.rows import Rows, choose_rows, labelled, labels_of, without
+from distboost.data.readers.parts import Part, Progress, ReadOptions, report_faults
+from distboost.data.rows import PartRows, choose_rows, labelled, labels_of, without
 from distboost.types.dataset import MAX_SIDE, ImageSchema, Label, Schema, TableSchema, check_limits
 from distboost.types.errors import DistboostError
 
@@ -27,10 +27,10 @@ KEPT_BYTES = 1 << 27  # of decoded pictures, in a stream. The rest are decoded t
 
 
 @dataclass(eq=False)
-class Plan:
+class ReadingPlan:
     """A data set whose labels are known and whose rows are still to be read."""
 
-    sides: tuple[Rows, Rows]
+    sides: tuple[PartRows, PartRows]
     """The rows that train, and those that test."""
     classes: tuple[Label, ...]
     schema: Schema
@@ -76,7 +76,7 @@ class Plan:
 
 def plan_dataset(
     sources: Sequence[Source], progress: Progress | None = None, resident: bool = False, stream: bool = False
-) -> Plan:
+) -> ReadingPlan:
     """Read the headers and labels of inputs that lie end to end, and choose the rows.
 
     Data that is to be `resident` in memory must fit there, unless it is a store that may be read as a `stream`.
@@ -84,7 +84,7 @@ def plan_dataset(
     source = _shared_options(sources)
     for name in filter(names_boxes, (name for s in sources for name in (s.data, s.test) if name)):
         raise DistboostError(f"{name}: has boxes, which only a detector uses; give it to train as DATA, as it is")
-    requests = [Request(s.label, s.drop, s.header, s.size, s.group, progress=progress) for s in sources]
+    requests = [ReadOptions(s.label, s.drop, s.header, s.size, s.group, progress=progress) for s in sources]
     kinds = [locate(name)[1] for s in sources for name in (s.data, s.test) if name is not None]
     for request in requests:
         check_options(request, source.skip_bad, kinds, source.data)
@@ -114,12 +114,12 @@ def plan_dataset(
     notes += report_faults(list(faults.values()), source.skip_bad)
     if stream and part.stored and isinstance(schema, ImageSchema):
         schema = replace(schema, background=part.stored.background)
-    return Plan((choice.train, test), choice.classes, schema, tuple(dict.fromkeys(notes)), stream)
+    return ReadingPlan((choice.train, test), choice.classes, schema, tuple(dict.fromkeys(notes)), stream)
 
 
 def rows_to_test(
     part: Part, schema: Schema, classes: Sequence[Label], room: int, progress: Progress | None
-) -> tuple[Rows, dict[str, str]]:
+) -> tuple[PartRows, dict[str, str]]:
     """Find the rows of a test part that have a label and can be read, and the faults of pictures that cannot."""
     if isinstance(schema, TableSchema):  # before the labels, which would be blamed
         check_columns(part, schema)
@@ -136,7 +136,7 @@ def rows_to_test(
         for block in part.cells():
             unseen.add(block)
         part = part.noting(*unseen.notes(part.name))
-    return Rows.of(part, usable, encode(labels_of(part, usable), classes, part.name, schema.class_names)), faults
+    return PartRows.of(part, usable, encode(labels_of(part, usable), classes, part.name, schema.class_names)), faults
 
 
 def _shared_options(sources: Sequence[Source]) -> Source:
@@ -179,14 +179,11 @@ def _fit(
         faults = found.faults
         notes = [] if source.size else found.resizing_notes(shape, part.name, "; --size or --max-side changes that")
     resized, colour = any(schema.resized for schema in schemas), any(schema.colour for schema in schemas)
-    return (
-        replace(schemas[0], white=max(whites, default=schemas[0].white), resized=resized, colour=colour),
-        faults,
-        notes,
-    )
+    white = max(whites, default=schemas[0].white)
+    return replace(schemas[0], white=white, resized=resized, colour=colour), faults, notes
 
 
-def _open(source: Source, request: Request) -> tuple[Part, Part | None]:
+def _open(source: Source, request: ReadOptions) -> tuple[Part, Part | None]:
     """Open DATA's training part, with its groups, and its test part if that is to be used."""
     path, kind = locate(source.data)
     part, test = open_parts(path, kind, request)

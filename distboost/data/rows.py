@@ -16,7 +16,7 @@ HOLDOUT = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class PartRows:
     """Some of a part's rows: their `mask`, and their labels and groups as a `Split` has them."""
 
     part: Part
@@ -25,34 +25,34 @@ class Rows:
     groups: np.ndarray | None = None
 
     @staticmethod
-    def of(part: Part, mask: np.ndarray, y: np.ndarray) -> "Rows":
+    def of(part: Part, mask: np.ndarray, y: np.ndarray) -> "PartRows":
         """Take the rows in `mask`, whose labels are `y`, and number their groups."""
         groups = part.groups if part.groups is None or mask.all() else part.groups[mask]
         if groups is not None and groups.dtype != np.int32:
             groups = Coded.of(groups.tolist()).codes
-        return Rows(part, mask, y, groups)
+        return PartRows(part, mask, y, groups)
 
     @property
     def origins(self) -> np.ndarray | None:
         """The rows' numbers in the user's table."""
         return None if self.part.origins is None else self.part.origins[self.mask]
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> "PartRows":
         """Keep those of these rows that are in the mask `chosen`."""
         if chosen.all():
             return self
         mask = np.zeros(len(self.mask), bool)
         if chosen.any():
             mask[self.mask] = chosen
-        return Rows(self.part, mask, self.y[chosen], None if self.groups is None else self.groups[chosen])
+        return PartRows(self.part, mask, self.y[chosen], None if self.groups is None else self.groups[chosen])
 
 
 @dataclass(frozen=True)
 class Choice:
     """The rows of a part that train and those that are held out, their classes, and what must be said of them."""
 
-    train: Rows
-    held: Rows
+    train: PartRows
+    held: PartRows
     classes: tuple[Label, ...]
     class_names: Names
     notes: list[str]
@@ -96,7 +96,7 @@ def choose_rows(part: Part, usable: np.ndarray, source: Source, has_test: bool) 
     labels = labels_of(part, usable)
     chosen = bool(source.class_names) or all(piece.files or piece.stored for piece, _ in part.split(usable))
     classes = find_classes(labels, part.name, chosen)
-    rows = Rows.of(part, usable, encode(labels, classes, part.name))
+    rows = PartRows.of(part, usable, encode(labels, classes, part.name))
     notes = doubts(labels, classes, rows.y)
     fraction = 0 if has_test else HOLDOUT if source.holdout is None else source.holdout
     held = hold_out(rows.y, fraction, (source.seed or 0) % 2**32, rows.groups)

@@ -10,11 +10,11 @@ from distboost.data import images
 from distboost.data.conversion import converted
 from distboost.data.copies import near_copies_note
 from distboost.data.memory import free_memory, require_memory
-from distboost.data.options import Source as Source
+from distboost.data.options import Source
 from distboost.data.plan import plan_dataset, rows_to_test
 from distboost.data.readers.formats import check_options, locate, open_test
-from distboost.data.readers.parts import Progress, Request, report_faults
-from distboost.data.rows import Rows
+from distboost.data.readers.parts import Progress, ReadOptions, report_faults
+from distboost.data.rows import PartRows
 from distboost.types.dataset import Dataset, ImageSchema, Label, Schema, Split
 from distboost.types.errors import DistboostError
 
@@ -61,7 +61,7 @@ def read_test(
     check_invert(invert, schema)
     path, kind = locate(source.data)
     header, skip_bad = source.header if header is None else header, skip_bad or source.skip_bad
-    request = Request(source.label, source.drop, header, schema=schema, progress=progress)
+    request = ReadOptions(source.label, source.drop, header, schema=schema, progress=progress)
     check_options(request, skip_bad, [kind], source.data)
     rows, faults = rows_to_test(open_test(path, kind, request), schema, classes, free_memory() // 4, progress)
     part, notes = rows.part, [*rows.part.notes, *report_faults(list(faults.values()), skip_bad)]
@@ -86,7 +86,7 @@ def check_invert(invert: bool, schema: Schema) -> None:
         raise DistboostError("--invert applies only to images, and this model was trained on a table")
 
 
-def _split(rows: Rows, schema: Schema, progress: Progress | None, stream: bool = False) -> Split:
+def _split(rows: PartRows, schema: Schema, progress: Progress | None, stream: bool = False) -> Split:
     """Read some rows into memory or, in a `stream`, leave them in a store whose images fit the schema."""
     stored = rows.part.images
     if stream and stored is not None and isinstance(schema, ImageSchema) and stored.shape[1:] == schema.row_shape:
@@ -98,7 +98,7 @@ def _split(rows: Rows, schema: Schema, progress: Progress | None, stream: bool =
 def _collect(
     batches: Iterable[tuple[int, np.ndarray]],
     schema: Schema,
-    sides: Sequence[Rows],
+    sides: Sequence[PartRows],
     source: str,
     progress: Progress | None,
 ) -> list[Split]:

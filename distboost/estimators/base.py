@@ -83,15 +83,16 @@ class BoostClassifier(ClassifierMixin, BoostEstimator):
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the labels after each round."""
-        return (self._labels(scores) for scores, _ in self._staged(X))
+        return (self._labels(scores) for scores in self._staged_scores(X))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the scores after each round."""
-        return (self._decisions(scores) for scores, _ in self._staged(X))
+        return (self._decisions(scores) for scores in self._staged_scores(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
         """Yield the probabilities after each round."""
-        return (self._all_columns(probabilities, 0.0) for _, probabilities in self._staged(X))
+        stages = self.classifier_.staged_rows(self._read(X))
+        return (self._all_columns(probabilities, 0.0) for _, probabilities in stages)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield the accuracy after each round."""
@@ -139,7 +140,7 @@ class BoostClassifier(ClassifierMixin, BoostEstimator):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """A fitted estimator from a `model.json` or a run's folder. The file holds no parameters for a new fit."""
+        """Give a fitted estimator from a `model.json` or a run's folder. The file holds no parameters for a new fit."""
         classifier = Classifier.load(path)
         schema = classifier.model.schema
         on_table = "TreeBoostClassifier" if isinstance(classifier.model, Forest) else "StumpBoostClassifier"
@@ -211,8 +212,8 @@ class BoostClassifier(ClassifierMixin, BoostEstimator):
         columns[:, np.isin(self.classes_, self._fitted().classes)] = values
         return columns
 
-    def _staged(self, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return self.classifier_.staged_rows(self._read(X))
+    def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
+        return (scores for scores, _ in self._fitted().model.staged_scores(self._read(X)))
 
 
 def _checked_labels(y: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from distboost.data.photos import photos_from_arrays
+from distboost.data.photo_arrays import photos_from_arrays
 from distboost.estimators.parameters import BoostEstimator, LogDisplay
 from distboost.model.detector import Detector
 from distboost.runs.detection.metrics import find_all, judge_photos

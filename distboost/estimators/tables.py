@@ -23,7 +23,7 @@ class TableClassifier(BoostClassifier):
         return x, schema
 
     def _read(self, X: Any) -> np.ndarray:
-        """A loaded model finds a frame's columns by name, since its run may have left some of them out."""
+        """Convert X. A loaded model finds a frame's columns by name, as its run may have left some of them out."""
         schema: Any = self._fitted().model.schema
         by_name = is_frame(X) and schema.columns and not hasattr(self, "_past")
         return to_columns(X if by_name else self._validated(X, reset=False), schema, "X")

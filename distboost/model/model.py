@@ -82,15 +82,18 @@ class Model(ABC):
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """Score rows, as float64 (n, classes)."""
-        sums = self.sums(x)
-        if self.views:
-            sums = sum((self.sums(view.of(x)) for view in self.views), sums) / (len(self.views) + 1)
-        return sums if self.intercepts is None else sums + self.intercepts
+        return self._scores_of(self.sums(x), [self.sums(view.of(x)) for view in self.views])
 
     def staged_scores(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         """Do what `staged_sums` does, with the views and the intercepts."""
-        for stage in zip(*map(self.staged_sums, [x, *(view.of(x) for view in self.views)]), strict=True):
-            yield sum(sums for sums, _ in stage) / len(stage) + np.asarray(self.intercepts or 0), stage[0][1]
+        stages = map(self.staged_sums, [x, *(view.of(x) for view in self.views)])
+        for (sums, share), *of_views in zip(*stages, strict=True):
+            yield self._scores_of(sums, [own for own, _ in of_views]), share
+
+    def _scores_of(self, sums: np.ndarray, of_views: list[np.ndarray]) -> np.ndarray:
+        if of_views:
+            sums = sum(of_views, sums) / (len(of_views) + 1)
+        return sums if self.intercepts is None else sums + self.intercepts
 
     def importances(self) -> np.ndarray:
         """Give each pixel's or column's share of all votes. They sum to 1, or to 0 if the model looks at nothing."""

@@ -79,7 +79,7 @@ def _tinted(image: np.ndarray, strength: np.ndarray, colour: str) -> np.ndarray:
 
 
 def _legible(names: list[str]) -> tuple[list[str], dict[str, Any]]:
-    """The names, and the options that draw them as they are. A sign that no installed font has is spelled out."""
+    """Give the names, and the options that draw them as they are. A sign that no font has is spelled out."""
     names = [printable(shortened(name, LONGEST_NAME)) for name in names]
     families, missing = [], set("a".join(["", *names]))
     fonts = [font for font in font_manager.fontManager.ttflist if not font.name.startswith("Last Resort")]

@@ -14,12 +14,12 @@ COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#3d3d3d", "#c99700")
 
 
 def shortened(name: str, most: int) -> str:
-    """Without its middle, as long names tend to differ at one end or the other."""
+    """Cut out a name's middle, as long names tend to differ at one end or the other."""
     return name if len(name) <= most else name[: (most - 1) // 2] + "…" + name[-(most // 2) :]
 
 
 def render(template: str, **values: Any) -> str:
-    """Every string that goes into the page is escaped, with its control characters spelled out."""
+    """Fill in a template. Every string is escaped, with its control characters spelled out."""
     engine = Environment(
         loader=PackageLoader("distboost.reporting"),
         autoescape=True,

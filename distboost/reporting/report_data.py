@@ -75,7 +75,7 @@ def _mistakes(judgement: Judgement, part: Split, rows: np.ndarray) -> list[dict[
     """List the most confident mistakes in a `judgement` of some `rows` of `part`."""
     wrong = np.flatnonzero(judgement.predicted != part.y[rows])
     surest = wrong[np.argsort(-judgement.confidence[wrong], kind="stable")[:MISTAKES]]
-    origins: Any = getattr(part, "origins", None)
+    origins: Any = part.origins
     numbered = origins is not None and np.issubdtype(origins.dtype, np.integer)
     return [
         {
@@ -97,11 +97,8 @@ def _curves(trainer: Trainer, model: Model) -> dict[str, list[tuple[int, float]]
         "validation": [(check.round, check.validation_error) for check in training.checks],
     }
     if len(training.learner.names) > 1:
-        name = (
-            "training"
-            if int(np.count_nonzero(trainer.data.fitted)) <= CURVE_ROWS
-            else f"training, {CURVE_ROWS:,} of its rows"
-        )
+        is_whole = np.count_nonzero(trainer.data.fitted) <= CURVE_ROWS
+        name = "training" if is_whole else f"training, {CURVE_ROWS:,} of its rows"
         curves[name] = _staged_errors(model, dataset.train.take(evenly(trainer.data.fitted, CURVE_ROWS)))
         if len(dataset.test) and model.rounds <= SHORT_RUN:
             curves["test"] = _staged_errors(model, dataset.test)

@@ -90,7 +90,7 @@ def _ranking_charts(ranking: dict[str, Any], confusion: Confusion) -> tuple[Char
 
 
 def _cells(fields: list[int], share: float) -> list[tuple[float, float, float, float, bool]]:
-    """(left, top, width, height, whether a high value there speaks for the class) of each of a filter's cells."""
+    """Give each cell's (left, top, width, height, whether a high value there speaks for the class)."""
     kind, top, left, height, width, _ = fields
     factors = np.array(CELLS[KINDS[kind]])
     down, across = height / factors.shape[0], width / factors.shape[1]

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from distboost.data.sources import Source
+from distboost.data.options import Source
 from distboost.data.spreadsheets import write_csv
 from distboost.runs.lock import LEASE, LOCK, acquire_lock
 from distboost.runs.training import Training

@@ -8,9 +8,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
-from distboost.data.options import as_source
+from distboost.data.options import Source, as_source
 from distboost.data.readers.parts import Progress
-from distboost.data.sources import Source, read_test
+from distboost.data.sources import read_test
 from distboost.model.detector import Detector
 from distboost.model.file import read_file
 from distboost.model.forest import Forest

@@ -15,9 +15,8 @@ from distboost.types.settings import Settings
 
 PILOT: dict[str, Any] = {"rounds": 64, "depth": 5, "filters": 48, "sample": 2000, "learning_rate": 0.5, "mirror": False}
 MOST_ROWS, MOST_PIXELS, HELD_SHARE = 5000, 2**25, 0.2
-HARMFUL_FACTOR, HARMFUL_POINTS = 2, 0.12
-"""Added images harm where a pilot that learnt from them errs on them so many times as often as on the originals, and
-by so much more."""
+HARMFUL_RISE = 0.1
+"""Added images harm if a pilot's error on them is higher by this much than on the originals, beyond chance."""
 
 
 class Pilots:
@@ -57,7 +56,7 @@ class Pilots:
         originals = model.features.prepare(held.x)
         copies = added_images(originals, model.features, self._settings.seed, -1 - np.arange(len(held)))
         on_originals, on_copies = (np.mean(model.sums(x).argmax(1) != held.y) for x in (originals, copies))
-        return bool(on_copies <= HARMFUL_FACTOR * on_originals + max(HARMFUL_POINTS, 2 / len(held)))
+        return bool(on_copies <= on_originals + HARMFUL_RISE + len(held) ** -0.5)
 
     def _train(self, channels: Channels, augment: int) -> Training:
         held_out = self.rows.take(self._held), self.rows.take(slice(0))

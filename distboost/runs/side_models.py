@@ -18,12 +18,14 @@ from distboost.model.model import Model
 from distboost.model.predictor import Classifier
 from distboost.runs.training import Training
 from distboost.types.dataset import FEW_ROWS, Split, TableSchema, TrainingData, evenly, hold_out, last_of_each_class
-from distboost.types.settings import Placement, Settings, preset
+from distboost.types.settings import Placement, Settings
 
 FOLDS, ENOUGH_HELD_OUT = 4, 150
 """Of so many folds, as many are tried as it takes to hold out so many rows."""
 MOST_IMAGES, FILTER_SHARE, FEWEST_FILTERS, MOST_TREES = 30_000, 20, 50, 2000
 """A side model of images is cheap by its fewer filters or trees, and one of a table by its fewer rows."""
+MOST_ROUNDS = 20_000
+"""Of a side model that is to stop by itself."""
 REPEATED = 5
 """Rows that occur so often on average are taken for true repeats, as of a few categories, and not for copies."""
 
@@ -70,7 +72,7 @@ class CrossValidation:
 
     def best_rounds(self) -> int:
         """Give the rounds after which the folds' log loss was least, on average. It does not depend on --rounds."""
-        self._train(replace(self._settings, rounds=preset("best").rounds))
+        self._train(replace(self._settings, rounds=MOST_ROUNDS))
         return math.ceil(np.mean([training.rounds for training in self._trainings] or [10]))
 
     def temperature(self, model: Model) -> float:

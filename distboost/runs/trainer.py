@@ -15,8 +15,8 @@ import numpy as np
 
 from distboost.boosting.learners import adapt, new_learner
 from distboost.boosting.protocols import History, Learner
-from distboost.data.options import as_source
-from distboost.data.sources import Source, read_dataset
+from distboost.data.options import Source, as_source
+from distboost.data.sources import read_dataset
 from distboost.data.store import fingerprint, integral_chunks
 from distboost.executors.selection import find_cluster, start_executor
 from distboost.executors.thread_pool import ThreadPool

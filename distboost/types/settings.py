@@ -123,7 +123,7 @@ class Settings:
 
 _FROM_DATA: dict[str, Any] = {"filters": None, "depth": None, "sample": None, "channels": "auto"}
 _FAST = _FROM_DATA | {"rounds": 8000, "kinds": ("vertical", "horizontal", "box")}
-_BEST = _FAST | {"rounds": 20_000}
+_BEST = _FAST | {"rounds": 30_000}
 IMAGE_SAMPLES = {"classic": 4000, "fast": 4000, "best": 8000}
 """The `sample` of each preset on images, and on a detector's windows."""
 PRESETS: dict[str, dict[str, Any]] = {"classic": {}, "fast": _FAST, "best": _BEST}

@@ -17,7 +17,9 @@ from msgspec.structs import replace
 import distboost
 from benchmarks.measuring import against, alone, figure, heading, row, seconds
 from distboost import Detector, Source, detector_preset
-from distboost.data.photos import read_pixels, read_test_photos, with_classes
+from distboost.data.boxes import with_classes
+from distboost.data.photo_sets import read_test_photos
+from distboost.data.photos import read_pixels
 from distboost.data.readers.pictures import resize
 from distboost.features.windows import OCTAVE, Pyramid
 from distboost.model.detector import Windows

@@ -12,7 +12,8 @@ import scipy.sparse
 import distboost
 from distboost.data import memory
 from distboost.data.columns import fit_columns, to_columns
-from distboost.data.sources import Source, read_dataset
+from distboost.data.options import Source
+from distboost.data.sources import read_dataset
 from distboost.types.dataset import TableSchema
 
 NAN = np.nan

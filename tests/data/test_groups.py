@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from distboost.data.sources import Source, read_dataset
+from distboost.data.options import Source
+from distboost.data.sources import read_dataset
 from distboost.data.store import fingerprint
 from distboost.types import dataset as types
 from distboost.types.dataset import hold_out

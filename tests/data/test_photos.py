@@ -9,16 +9,11 @@ from exports import WRITERS, Shot, photo_of, put, shots, voc_xml, write_coco, wr
 from PIL import Image, ImageFile
 
 from distboost import Source, read_dataset
-from distboost.data.photos import (
-    has_boxes,
-    list_photos,
-    photos_fingerprint,
-    photos_from_arrays,
-    read_photos,
-    read_pixels,
-    read_test_photos,
-    with_classes,
-)
+from distboost.data.boxes import with_classes
+from distboost.data.photo_arrays import photos_from_arrays
+from distboost.data.photo_sets import read_photos, read_test_photos
+from distboost.data.photos import list_photos, photos_fingerprint, read_pixels
+from distboost.data.readers.boxes.formats import has_boxes
 
 PARTS = {"train": shots(12), "val": shots(3, 1), "test": shots(4, 2)}
 GREY = np.zeros((40, 60), np.uint8)

@@ -7,7 +7,8 @@ import pytest
 import zarr
 
 from distboost.data import images, memory
-from distboost.data.sources import Source, load_mnist, read_dataset, read_test
+from distboost.data.options import Source
+from distboost.data.sources import load_mnist, read_dataset, read_test
 from distboost.types.dataset import ImageSchema
 
 

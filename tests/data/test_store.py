@@ -10,7 +10,8 @@ import pytest
 import zarr
 
 from distboost.data import cache, images, integrals
-from distboost.data.sources import Source, read_dataset
+from distboost.data.options import Source
+from distboost.data.sources import read_dataset
 from distboost.data.store import fingerprint, integral_chunks, prepare
 from distboost.types.dataset import ImageSchema
 

@@ -10,7 +10,8 @@ import pytest
 
 from distboost.data import images, locations
 from distboost.data.inputs import read_inputs
-from distboost.data.sources import Source, read_dataset
+from distboost.data.options import Source
+from distboost.data.sources import read_dataset
 from distboost.data.store import fingerprint, prepare
 from distboost.data.stored import StoredImages, bytes_read
 

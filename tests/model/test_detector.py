@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 import distboost
-from distboost.data.photos import photos_from_arrays
+from distboost.data.photo_arrays import photos_from_arrays
 from distboost.features.windows import Pyramid, resampled
 from distboost.kernels.detection.merging import AVERAGED, INSIDE, SUPPRESSED
 from distboost.model.detector import Detector, _merged

@@ -25,6 +25,8 @@ WATCHED_TRAINING_ROWS, WATCHED_ROWS = 2000, 20_000
 """The most rows whose errors are followed round by round."""
 SHORTEST, LONGEST, ROWS_A_ROUND = 128, 512, 150
 """A working set lasts a round for each so many of its rows, within these limits, and less at the start of a run."""
+TWO_CLASS_LASTING = 3
+"""On images it lasts so many times as long for two classes, whose trees cost far less than making the channels."""
 MARGIN_OFFSET, OFFSET_ROUNDS = 3 * LEAF_UNIT, 500
 """On images, the least margin offset rises to this over so many rounds. A cascade has none: boxes are often missing."""
 FIRST_RATE, HALVING_ROUNDS = 0.5, 16
@@ -96,10 +98,11 @@ class TreeLearner:
         """Yield round results for ever, from the first round of a planned working set."""
         settings = self._settings
         has_offset = isinstance(self._dataset.schema, ImageSchema) and not self._cascade
+        lasting = TWO_CLASS_LASTING if has_offset and len(self._dataset.classes) == 2 else 1
         while True:
             by_age = max(plan.start // 2, 4 if self._rows > plan.size else 64)
             by_size = max(plan.size // ROWS_A_ROUND, SHORTEST)
-            rounds = min(by_age, by_size, LONGEST)
+            rounds = min(by_age, lasting * min(by_size, LONGEST))
             batch = min(settings.batch or 1, max(rounds // 4, 1), plan.start // 4 + 1)
             rows = self._draw(plan, search)
             stop = plan.start + rounds // batch * batch

@@ -49,7 +49,7 @@ def is_gzipped(path: Path) -> bool:
 
 
 def unpacked(path: Path) -> IO[bytes]:
-    """The file's content, gzipped or not, whatever its suffix says."""
+    """Open the file's content, gzipped or not, whatever its suffix says."""
     return cast(IO[bytes], gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
@@ -59,7 +59,7 @@ def most_bytes(path: Path) -> int:
 
 
 def lazy_array(name: str, opener: Opener, read_header: Callable[[IO[bytes]], Header], room: int) -> LazyArray:
-    """The array in a file of at most `room` bytes. `read_header` gives shape, Fortran order and type."""
+    """Read the array in a file of at most `room` bytes. `read_header` gives shape, Fortran order and type."""
     with reading(name, "an array"), opener() as file:
         shape, fortran, dtype = read_header(file)
     if dtype.hasobject:

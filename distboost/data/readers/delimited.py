@@ -19,7 +19,7 @@ from distboost.data.cells import MISSING, Cells, Coded, listed, plain_number
 from distboost.data.readers.binary import unpacked
 from distboost.data.readers.first_row import find_first_row
 from distboost.data.readers.header import Header, choose_columns, needed_width
-from distboost.data.readers.parts import Part, Request, reading
+from distboost.data.readers.parts import Part, ReadOptions, reading
 from distboost.data.readers.tables import Block, arrow_block, key_columns, table_part
 from distboost.types.dataset import TableSchema
 from distboost.types.errors import DistboostError
@@ -45,7 +45,7 @@ class Dialect:
         return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True, strict=strict)
 
 
-def read_csv(path: Path, request: Request) -> Part:
+def read_csv(path: Path, request: ReadOptions) -> Part:
     """Read a table of text."""
     dialect = _dialect(path)
     places, head = _head(path, dialect)

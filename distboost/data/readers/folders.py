@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from distboost.data.cells import Coded, listed
-from distboost.data.readers.parts import Part, Parts, Request, reading
+from distboost.data.readers.parts import Part, Parts, ReadOptions, reading
 from distboost.types.errors import DistboostError
 
 # Everything else is taken for a picture, so that one in a strange format is named and not skipped.
@@ -17,7 +17,7 @@ STRAY = re.compile(
 DIGITS = re.compile(r"([0-9]+)")
 
 
-def read_folder(folder: Path, request: Request) -> Parts:
+def read_folder(folder: Path, request: ReadOptions) -> Parts:
     """Find the pictures of a folder that has a subfolder for each class, or parts that have."""
     subfolders = {entry.name.lower(): Path(entry) for entry in _entries(folder) if entry.is_dir()}
     train, test = (
@@ -33,7 +33,7 @@ def read_folder(folder: Path, request: Request) -> Parts:
 
 
 def picture_files(folder: str | Path) -> Iterator[str]:
-    """Every picture at any depth, by name, with 2.png before 10.png."""
+    """List every picture at any depth, by name, with 2.png before 10.png."""
     for entry in _entries(folder):
         if entry.is_dir():
             yield from picture_files(entry.path)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from distboost.data.cells import listed, tidy
 from distboost.data.readers.folders import DIGITS, natural
-from distboost.data.readers.parts import Request
+from distboost.data.readers.parts import ReadOptions
 from distboost.types.dataset import TableSchema, check_limits
 from distboost.types.errors import DistboostError
 
@@ -40,17 +40,17 @@ class Header:
         return tuple(self.names[place] for place in self.features)
 
 
-def label_name(request: Request) -> str:
+def label_name(request: ReadOptions) -> str:
     """Give the name or the position by which the column of labels is looked for."""
     return request.label or (request.schema.label if request.schema else None) or "label"
 
 
-def needed_names(request: Request) -> tuple[str, ...]:
+def needed_names(request: ReadOptions) -> tuple[str, ...]:
     """Give the columns that the model finds by name."""
     return request.schema.columns or () if isinstance(request.schema, TableSchema) else ()
 
 
-def needed_width(request: Request) -> int | None:
+def needed_width(request: ReadOptions) -> int | None:
     """Count the features that a row must have, if that is known."""
     if shape := request.image_shape:
         return shape[0] * shape[1]
@@ -58,7 +58,7 @@ def needed_width(request: Request) -> int | None:
 
 
 def choose_columns(
-    cells: Sequence[str], named: bool, request: Request, source: str, index: Collection[str] = ()
+    cells: Sequence[str], named: bool, request: ReadOptions, source: str, index: Collection[str] = ()
 ) -> Header:
     """Choose among columns whose first row is `cells`. A data frame's `index` is used only if it is asked for."""
     check_limits(source, 0, (len(cells),))

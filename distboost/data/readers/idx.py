@@ -9,7 +9,7 @@ import numpy as np
 
 from distboost.data.cells import listed
 from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
-from distboost.data.readers.parts import Part, Parts, Request
+from distboost.data.readers.parts import Part, Parts, ReadOptions
 from distboost.types.errors import DistboostError
 
 TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -18,13 +18,13 @@ TEST = re.compile(r"(t10k|test)$")
 
 
 def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
-    """The folder's IDX files by stem and role, such as ("t10k", "labels"). An unpacked copy wins."""
+    """Find the folder's IDX files by stem and role, such as ("t10k", "labels"). An unpacked copy wins."""
     matches = [match for path in folder.iterdir() if (match := NAME.fullmatch(path.name)) and path.is_file()]
     matches.sort(key=lambda match: (len(match[0]), match[0]), reverse=True)
     return {(match["stem"].lower(), match["role"].lower()): folder / match[0] for match in matches}
 
 
-def read_idx_folder(folder: Path, request: Request) -> Parts:
+def read_idx_folder(folder: Path, request: ReadOptions) -> Parts:
     """Read a folder of IDX files that are named as MNIST's are."""
     files = idx_files(folder)
     stems = sorted({stem for stem, _ in files})
@@ -42,8 +42,8 @@ def read_idx_folder(folder: Path, request: Request) -> Parts:
     return part(train[0]) if train else None, part(test[0]) if test else None
 
 
-def read_idx_file(path: Path, request: Request) -> Part:
-    """A file of images, with the labels that lie beside it."""
+def read_idx_file(path: Path, request: ReadOptions) -> Part:
+    """Open a file of images, with the labels that lie beside it."""
     images = _array(path)
     if len(images.shape) < 2:
         raise DistboostError(f"{path}: holds labels, not images")

@@ -58,7 +58,7 @@ class Actor:
         self._boosters.advance(results.copy())
 
 
-class Worker(Actor):
+class WorkerActor(Actor):
     """The actor that searches one shard."""
 
     def _make(self, job: Any, pool: Any, device: str) -> Any:
@@ -71,7 +71,7 @@ class Worker(Actor):
         return self._worker.search(copy.deepcopy(shard))
 
 
-class Booster(Actor):
+class BoosterActor(Actor):
     """The actor of one or more boosters."""
 
     def _make(self, job: Any, pool: Any, which: range) -> Any:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from distboost.boosting.protocols import History, Record, partition
-from distboost.executors.ray.actors import Booster
+from distboost.executors.ray.actors import BoosterActor
 from distboost.executors.ray.handles import BATCH, ActorHandle, RunContext, await_calls
 from distboost.executors.ray.slots import Node, WorkerSlot
 
@@ -21,7 +21,9 @@ class BoosterActors:
     def __init__(self, count: int, node: Node, threads: int, context: RunContext) -> None:
         groups = [range(count)[part] for part in partition(count, [1] * min(count, MOST_ACTORS))] if count else []
         slot = WorkerSlot(node, max(1, threads // max(len(groups), 1)))
-        self.actors = [ActorHandle(f"booster {n}", Booster, which, slot, context) for n, which in enumerate(groups)]
+        self.actors = [
+            ActorHandle(f"booster {n}", BoosterActor, which, slot, context) for n, which in enumerate(groups)
+        ]
         self.done = self._stop = 0
         """The batch is `history[done:_stop]`."""
         self._parts: dict[ActorHandle, list[Record]] = {}

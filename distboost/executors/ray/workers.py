@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from distboost.boosting.protocols import History, Request
-from distboost.executors.ray.actors import Worker
+from distboost.executors.ray.actors import WorkerActor
 from distboost.executors.ray.handles import BATCH, TICK_SECONDS, ActorHandle, ActorLost, RunContext, await_calls
 from distboost.executors.ray.nodes import living_nodes
 from distboost.executors.ray.slots import WorkerSlot, plan_slots
@@ -31,7 +31,7 @@ class WorkerActors:
         self._warm_up: Request | None = None
 
     def _open(self, slot: WorkerSlot) -> ActorHandle:
-        return ActorHandle(f"worker {next(self._numbers)}", Worker, self._placement.device, slot, self._context)
+        return ActorHandle(f"worker {next(self._numbers)}", WorkerActor, self._placement.device, slot, self._context)
 
     def search(self, history: History, request: Request) -> list[Any]:
         """Shard a search over the ready workers. A lost shard is shared out again, to the same result."""

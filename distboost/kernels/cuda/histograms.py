@@ -93,7 +93,7 @@ def _column(features: ndarray, totals: ndarray) -> Any:
 
 @rawkernel(device=True)
 def _bin_weights(histograms: ndarray, b: Any) -> Any:
-    """The negative and the positive weight of bin b in this thread's column, and 1 if a cut can fall inside it."""
+    """Give bin b's negative and positive weight in this thread's column, and 1 if a cut can fall inside it."""
     p, sheet, at = jit.blockIdx.y, jit.blockIdx.x, b * WARP + np.int32(jit.threadIdx.x)
     return np.int64(histograms[p, sheet, 0, at]), np.int64(histograms[p, sheet, 1, at]), np.int64(b != ZERO_BIN)
 

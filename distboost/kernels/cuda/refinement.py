@@ -22,7 +22,7 @@ NO_KEY = 2**63 - 1
 
 @rawkernel(device=True)
 def _row(matrix: ndarray, owners: ndarray, weights: ndarray, features: ndarray, booster: Any, k: Any, i: Any) -> Any:
-    """The response of row i, and its weight with the sign of its label. Past the end: a weightless copy of the last."""
+    """Give row i's response, and its weight with its label's sign. Rows past the end are the last, weightless."""
     row = min(i, np.int32(len(owners)) - 1)
     weight = quantise(weights[booster, row]) * np.int64(i == row)
     return respond(matrix, features, k, row), weight if owners[row] == booster else -weight
@@ -47,7 +47,7 @@ def _slot_sum(sums: Any, slot: Any) -> Any:
 
 @rawkernel(device=True)
 def _balance(own: Any, under: Any, parts: Any) -> Any:
-    """The sum of `under` over the block, and of `own` over the threads before this one."""
+    """Sum `under` over the block, and `own` over the threads before this one."""
     x = np.int32(jit.threadIdx.x)
     running = own
     for step in jit.range(5, unroll=True):

@@ -38,13 +38,13 @@ def warp_min(value: Any) -> Any:
 
 @rawkernel(device=True)
 def _span(matrix: ndarray, features: ndarray, k: Any, first: Any, second: Any, i: Any) -> Any:
-    """Row i's entry at one corner less that at another: unsigned, as only that may wrap in CUDA."""
+    """Give row i's entry at one corner less that at another: unsigned, as only that may wrap in CUDA."""
     return np.uint32(matrix[features[k, first], i]) - np.uint32(matrix[features[k, second], i])
 
 
 @rawkernel(device=True)
 def respond(matrix: ndarray, features: ndarray, k: Any, i: Any) -> Any:
-    """The int32 response of row i to feature k."""
+    """Give the int32 response of row i to feature k."""
     middle = _span(matrix, features, k, 3, 2, i)
     r = matrix[0, 0]  # declares r to be of the matrix's type, so that it wraps as the entries do
     r = _span(matrix, features, k, 0, 1, i) + middle + middle + _span(matrix, features, k, 4, 5, i)
@@ -53,7 +53,7 @@ def respond(matrix: ndarray, features: ndarray, k: Any, i: Any) -> Any:
 
 @rawkernel(device=True)
 def bin_of(r: Any, scales: ndarray, k: Any) -> Any:
-    """The sum of two ramps: a steep one near zero, where responses crowd, and a gentle one out to the largest.
+    """Bin by two ramps: a steep one near zero, where responses crowd, and a gentle one out to the largest.
 
     The bin of a response only ever rises with it, so any scales give a right answer; good ones give it sooner.
     """
@@ -64,7 +64,7 @@ def bin_of(r: Any, scales: ndarray, k: Any) -> Any:
 
 @rawkernel(device=True)
 def bin_start(b: Any, scales: ndarray, k: Any) -> Any:
-    """The least response whose bin is b or later."""
+    """Find the least response whose bin is b or later."""
     low = -BEYOND
     high = BEYOND
     while low < high:

@@ -29,7 +29,7 @@ SPARE_BYTES = 2**25
 
 
 def batch_size(boosters: int) -> int:
-    """The most features in one search."""
+    """Count the most features in one search."""
     return PAIRS // _round_up(boosters, BOOSTERS) // GROUP * GROUP
 
 
@@ -83,10 +83,8 @@ class DeviceSearch:
             self._weights[:] = cupy.array(weights)
             self._coarse = cupy.zeros((self._passes * BOOSTERS, len(weights)), np.uint32)
             self._totals = cupy.zeros((len(labels), 2), np.uint64)
-            self._stumps, self._factors = (
-                PinnedArray((len(labels), 8), np.int32),
-                PinnedArray((len(labels), 2), np.float64),
-            )
+            self._stumps = PinnedArray((len(labels), 8), np.int32)
+            self._factors = PinnedArray((len(labels), 2), np.float64)
             self._factors.host[:] = 1
             self._reweight_graph = self._record(self._launch_reweight)
 
@@ -98,7 +96,7 @@ class DeviceSearch:
             self._reweight_graph.launch(self._stream)
 
     def search(self, features: np.ndarray) -> np.ndarray:
-        """The results of `collect`, for 1 to `batch_size` features."""
+        """Give the results of `collect`, for 1 to `batch_size` features."""
         count, whole = len(features), _round_up(len(features), GROUP)
         with gpu_errors():
             if whole > self._capacity:
@@ -113,10 +111,8 @@ class DeviceSearch:
         """Allocate the arrays of a search of up to `capacity` features, and record its graph."""
         self._capacity = 0  # until all of it is there
         with self._stream:
-            self._features, self._results = (
-                PinnedArray((capacity, 6), np.int32),
-                PinnedArray((self._boosters, 7), np.int64),
-            )
+            self._features = PinnedArray((capacity, 6), np.int32)
+            self._results = PinnedArray((self._boosters, 7), np.int64)
             self._features.host[:] = -1
             self._scales = cupy.empty((capacity, 4), np.int32)
             self._histograms = cupy.empty((self._passes, capacity // TRIO, 2, SHEET), np.uint32)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
-from distboost.kernels.trees.routing import RUN, add_block, add_leaves, route, sum_corners
+from distboost.kernels.trees.routing import RUN, add_leaves, goes_right, route, score_block
 from distboost.kernels.vectors import BLOCK, load, lowest_bit, store
 
 PITCH, LINES = 200, 129
@@ -52,10 +52,7 @@ def _walk(entries: np.ndarray, at: int, trees: np.ndarray, first: int, count: in
         for t in range(count):
             k = reached[np.uint64(t * BLOCK)]
             node = trees[np.uint64(first + t), np.uint64(k)]
-            response = sum_corners(entries, node.corners, at)
-            if node.shift:
-                response -= sum_corners(entries, node.corners, at + node.shift)
-            reached[np.uint64(t * BLOCK)] = 2 * k + 1 + (np.int16(response) >= node.cut)
+            reached[np.uint64(t * BLOCK)] = 2 * k + 1 + goes_right(entries, node, at)
     for t in range(count):
         reached[t * BLOCK] -= size
 
@@ -115,7 +112,7 @@ def score_survivors(matrix: np.ndarray, gathering: Any, forest: Any, rule: Any, 
     By now few neighbours are left, so BLOCK windows from anywhere are copied side by side. `gathering` is the tile's
     entry for each of a window's own, and scratch for one block; the trees read that. `rule` is (classes, least lead).
     """
-    (sources, block), (trees, leaves, width), (places, scores), entries = gathering, forest, found, matrix.reshape(-1)
+    (sources, block), (places, scores), entries = gathering, found, matrix.reshape(-1)
     reached, left = np.empty(RUN * BLOCK, np.int16), 0
     for first in range(0, len(places), BLOCK):
         count = min(BLOCK, len(places) - first)
@@ -123,11 +120,7 @@ def score_survivors(matrix: np.ndarray, gathering: Any, forest: Any, rule: Any, 
             at = places[first + j, 0] * PITCH + places[first + j, 1]
             for entry in range(len(sources)):
                 block[entry, j] = entries[np.uint64(sources[entry] + at)]
-        for start in range(0, len(trees), RUN):
-            run = min(RUN, len(trees) - start)
-            for t in range(run):
-                store(reached, t * BLOCK, route(block, trees, start + t))
-            add_block(leaves, start, reached, run, width, scores, first)
+        score_block(block, False, forest, 0, reached, scores[first:])
     for j in range(len(places)):
         if _lead(scores, j, rule[0]) >= rule[1]:
             places[left, 0], places[left, 1] = places[j, 0], places[j, 1]

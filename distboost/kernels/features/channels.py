@@ -211,7 +211,7 @@ def make_channels(image: np.ndarray, steps: np.ndarray, weights: np.ndarray, spa
             _normalise(step, buffer, scratch)
         elif step.operation == HALVE:
             _halve(step, buffer)
-        else:
+        elif step.operation == COMPRESS:
             _compress(step, buffer)
         for c in range(step.made if step.output else 0):
             _copy(buffer, step.target + c * (step.output + BLOCK), step.output, out, at)

@@ -42,10 +42,8 @@ def _integrate(pixels: np.ndarray, planes: np.ndarray, width: Any, matrix: np.nd
     n, at = matrix.shape[1], 0
     for plane in planes:
         for i in range(plane.height):
-            running, above = (
-                convert(repeat(0, width), matrix.dtype),
-                (plane.entry + i * (plane.width + 1) + 1) * n + first,
-            )
+            running = convert(repeat(0, width), matrix.dtype)
+            above = (plane.entry + i * (plane.width + 1) + 1) * n + first
             for _ in range(plane.width):
                 running += convert(load(pixels, at, width), matrix.dtype)
                 store(matrix, above + (plane.width + 1) * n, load(matrix, above, width) + running)

@@ -76,24 +76,25 @@ def add_trees(
 
     Block b already has the first `done[b]` trees. `matrix` is scratch, of one block.
     """
-    (trees, leaves, width), space = forest, new_space(x, parameters)
+    space = new_space(x, parameters)
     rows, reached = np.arange(len(x)), np.empty(RUN * BLOCK, np.int16)
     for first in range(0, len(x), BLOCK):
-        if done[first // BLOCK] < len(trees):
+        if done[first // BLOCK] < len(forest[0]):
             fill_block(x, parameters, space, rows[first:], matrix, 0)
-        for start in range(done[first // BLOCK], len(trees), RUN):
-            count = min(RUN, len(trees) - start)
-            for t in range(count):
-                leaf = _route_bins(matrix, trees, start + t) if x.ndim == 2 else route(matrix, trees, start + t)
-                store(reached, t * BLOCK, leaf)
-            add_block(leaves, start, reached, count, width, scores, first)
+            score_block(matrix, x.ndim == 2, forest, done[first // BLOCK], reached, scores[first:])
 
 
 @inline
-def add_block(leaves: Any, start: int, reached: Any, count: int, width: Any, scores: Any, first: int) -> None:
-    """Do what `add_leaves` does for the block of rows from `first` on."""
-    for j in range(min(BLOCK, len(scores) - first)):
-        add_leaves(leaves, start, reached[j:], count, width, scores, (first + j) * scores.shape[1])
+def score_block(matrix: Any, is_table: bool, forest: Any, done: int, reached: Any, scores: Any) -> None:
+    """Add a `forest`'s trees after the first `done` to the scores of one block. `reached` is scratch for RUN trees."""
+    trees, leaves, width = forest
+    for start in range(done, len(trees), RUN):
+        count = min(RUN, len(trees) - start)
+        for t in range(count):
+            leaf = _route_bins(matrix, trees, start + t) if is_table else route(matrix, trees, start + t)
+            store(reached, t * BLOCK, leaf)
+        for j in range(min(BLOCK, len(scores))):
+            add_leaves(leaves, start, reached[j:], count, width, scores, j * scores.shape[1])
 
 
 @kernel
@@ -108,7 +109,7 @@ def find_leaves(x: np.ndarray, parameters: Any, trees: np.ndarray, matrix: np.nd
 
 
 @inline
-def sum_corners(entries: np.ndarray, c: Any, shift: int) -> int:
+def _sum_corners(entries: np.ndarray, c: Any, shift: int) -> int:
     """Give one row's response to the corners `c`, each moved on by `shift` entries."""
     first = entries[np.uint32(c[0] + shift)]
     if c[1] < 0:
@@ -117,6 +118,15 @@ def sum_corners(entries: np.ndarray, c: Any, shift: int) -> int:
     ends = first - entries[np.uint32(c[1] + shift)]
     ends += entries[np.uint32(c[4] + shift)] - entries[np.uint32(c[5] + shift)]
     return ends + 2 * middle
+
+
+@inline
+def goes_right(entries: np.ndarray, node: Any, at: int) -> bool:
+    """Tell whether the response of the row whose `entries` begin `at` reaches a NODE's cut."""
+    response = _sum_corners(entries, node.corners, at)
+    if node.shift:
+        response -= _sum_corners(entries, node.corners, at + node.shift)
+    return bool(np.int16(response) >= node.cut)
 
 
 @kernel
@@ -132,10 +142,7 @@ def traverse_trees(entries: np.ndarray, forest: Any, scores: np.ndarray) -> None
         for t in range(count):
             prefetch(nodes, (t + AHEAD) * size + at[t + AHEAD])
             node = nodes[np.uint64(t * size + at[t])]
-            response = sum_corners(entries, node.corners, 0)
-            if node.shift:
-                response -= sum_corners(entries, node.corners, node.shift)
-            at[t] = 2 * at[t] + 1 + (np.int16(response) >= node.cut)
+            at[t] = 2 * at[t] + 1 + goes_right(entries, node, 0)
     for c in range(0, classes, len(width)):
         total = load(scores, c, width)
         for t in range(count):

@@ -68,7 +68,7 @@ def _lesson(plain: Trial, cured: Trial) -> list[str]:
 
 
 def _plane(trial: Trial, points: np.ndarray) -> dict[str, Any]:
-    """What the page's script draws: points on a square of side 1000, and labels packed eight to a byte."""
+    """Give what the page's script draws: points on a square of side 1000, and labels packed eight to a byte."""
     low, high = window(points)
     packed = [base64.b64encode(np.packbits(labels).tobytes()).decode() for labels in (trial.truth, *trial.predicted)]
     places = np.rint((points.clip(low, high) - low) / (high - low) * 1000).astype(int).tolist()

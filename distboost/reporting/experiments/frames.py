@@ -12,13 +12,13 @@ from distboost.reporting.pages import BLUE, ORANGE
 
 
 def window(points: np.ndarray) -> tuple[float, float]:
-    """The range of both axes, in whole numbers. The few points beyond it are drawn on its edge."""
+    """Find the range of both axes, in whole numbers. The few points beyond it are drawn on its edge."""
     high = float(np.ceil(np.quantile(np.abs(points), 0.98)))
     return -high if points.min() < 0 else 0.0, high
 
 
 def write_frames(trial: Trial, points: np.ndarray, folder: Path) -> None:
-    """What stays the same is drawn once, and each round is drawn over a copy of it."""
+    """Write a picture of each round. What stays the same is drawn once, and each round over a copy of it."""
     figure = Figure((8.4, 4.6), 100)
     canvas, limits = FigureCanvasAgg(figure), window(points)
     points = points.clip(*limits)

@@ -39,7 +39,7 @@ def make_rings(
 
 
 def with_distance(x: np.ndarray) -> np.ndarray:
-    """The cure for set 4: the distance from the origin as one more column."""
+    """Add the distance from the origin as one more column, which cures set 4."""
     return np.column_stack([x, np.linalg.norm(x, axis=1)])
 
 

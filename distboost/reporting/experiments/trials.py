@@ -50,7 +50,7 @@ def run_trials(rounds: int, seed: int, digit: int) -> Iterator[Trial]:
 
 
 def _halves(x: np.ndarray, y: np.ndarray) -> tuple[Points, Points]:
-    """The points were drawn independently, so this is a random split."""
+    """Split the points in order, which is at random, as they were drawn independently."""
     half = len(y) // 2
     return (x[:half], y[:half]), (x[half:], y[half:])
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distboost.data.boxes import with_classes
 from distboost.data.options import Source
-from distboost.data.photos import read_pixels, with_classes
+from distboost.data.photos import read_pixels
 from distboost.data.readers.parts import Progress
 from distboost.model.detector import Detector
 from distboost.runs.average_precision import judge_detections

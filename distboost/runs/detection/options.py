@@ -7,7 +7,7 @@ from typing import Any
 
 from distboost.boosting.learners import with_defaults
 from distboost.data.options import Source
-from distboost.data.photos import read_photos, read_test_photos
+from distboost.data.photo_sets import read_photos, read_test_photos
 from distboost.data.readers.boxes.formats import names_boxes
 from distboost.types.errors import DistboostError
 from distboost.types.photos import PhotoSet

@@ -53,6 +53,24 @@ def test_a_larger_table_gets_longer_steps_and_deeper_trees_unless_they_are_given
     assert adapted(80_000, learning_rate=0.1, depth=3, sample=4000) == (0.1, 3, 4000)
 
 
+def test_presets_add_fewer_copies_of_more_images():
+    def copies(name, rows, **options):
+        data = dataset_of(np.zeros((rows, 2, 2), np.uint8), np.arange(rows) % 2)
+        return adapt(preset(name, **options), data, "cpu", "").augment
+
+    assert [copies("fast", rows) for rows in (100, 60_000, 100_000)] == [3, 2, 0]
+    assert [copies("best", 100), copies("best", 200_000), copies("best", 200_000, mirror=True)] == [15, 7, 3]
+    assert (copies("fast", 10**6, augment=5), copies("classic", 100, depth=2)) == (5, 0)
+
+
+@pytest.mark.parametrize(("channels", "is_local"), [("rich", True), ("normalised", False)])
+def test_a_tree_keeps_to_one_region_where_texture_matters(channels, is_local):
+    forest = fit(blobs(300, (32, 32)), preset("fast", rounds=32, depth=3, channels=channels, augment=0)).model
+    placed, _ = forest.features.on_input(forest.splits, forest.thresholds)
+    for middles in placed["top"] + placed["height"] / 2, placed["left"] + placed["width"] / 2:
+        assert (np.ptp(middles, axis=1).mean() < 8) == is_local and np.ptp(middles) > 20
+
+
 def test_no_tree_is_grown_past_the_check_that_stops_the_run():
     trainer = Trainer(untidy_table(500), preset("fast", validation=0.3), Placement())
     trainer.boost()

@@ -114,6 +114,16 @@ def test_each_tree_of_a_batch_gets_its_leaves_from_what_those_before_it_left(row
     assert rows.odds[:, : rows.classes] == pytest.approx(odds, rel=2e-3)
 
 
+def test_odds_keep_their_ratios_however_far_the_margins_grow():
+    y, odds = np.arange(32, dtype=np.int32) % 2, np.zeros((32, 2), np.float32)
+    odds[np.arange(32), 1 - y] = start = np.linspace(0.1, 1, 16).repeat(2)
+    leaves, gained = np.empty((4, 2, 2), np.int16), 0
+    for _ in range(30):
+        fit_leaves((odds, y, np.ones(32, np.float32)), np.tile(y, (4, 1)).astype(np.uint8), (0, 0), 1.0, 1e-3, leaves)
+        gained += np.diff(leaves[:, 1]).sum() / 1024
+    assert gained > 200 and odds.sum(1) / odds.max() == pytest.approx(start, rel=0.01)
+
+
 def test_heavy_rows_are_drawn_more_often_and_importance_weights_make_up_for_it():
     data, given = blobs(40, classes=2), np.linspace(0.05, 1, 40)
     data = type(data)(type(data.train)(data.train.x, data.train.y, given), data.test, data.classes, data.schema)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from exports import Shot, coco_json, put, voc_xml, yolo_text
 
-from distboost.data.photos import has_boxes, read_photos
+from distboost.data.photo_sets import read_photos
 from distboost.data.readers.boxes.coco import read_ids
+from distboost.data.readers.boxes.formats import has_boxes
 
 PIXELS = np.zeros((40, 50), np.uint8)
 A, B = Shot("a.png", PIXELS, [("cat", 5, 4, 25, 20)]), Shot("b.png", PIXELS, [("dog", 10, 8, 30, 40)])

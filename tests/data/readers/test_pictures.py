@@ -10,9 +10,10 @@ from PIL import Image
 
 from distboost.data import plan
 from distboost.data.inputs import read_inputs
+from distboost.data.options import Source
 from distboost.data.readers.decoding import decode, picture_size
 from distboost.data.readers.pictures import read_picture
-from distboost.data.sources import Source, read_dataset, read_test
+from distboost.data.sources import read_dataset, read_test
 from distboost.types.dataset import ImageSchema
 
 

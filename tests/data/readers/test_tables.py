@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from distboost.data.inputs import read_inputs
+from distboost.data.options import Source
 from distboost.data.readers import delimited
-from distboost.data.sources import Source, read_dataset, read_test
+from distboost.data.sources import read_dataset, read_test
 from distboost.types.dataset import TableSchema
 
 CLEAN = "id,width,mass,label\na,1.5,-2,Café\nb,3,400,big one\nc,0.25,7,Café\nd,8,9,big one\n"
