@@ -6,6 +6,8 @@ from typing import Any
 from distboost.boosting.protocols import Learner, Threads
 from distboost.boosting.stumps.learner import STUMP_CELLS, StumpLearner
 from distboost.boosting.trees.learner import TreeLearner
+from distboost.features.channel_sets import shows_texture
+from distboost.features.channels import Channels
 from distboost.kernels.trees.levels import TOGETHER
 from distboost.types.dataset import Dataset, ImageSchema, TrainingData
 from distboost.types.errors import DistboostError
@@ -28,6 +30,8 @@ ON_TABLES: dict[str, dict[str, Any]] = {
 """What trees take where a setting is None, by preset."""
 ADDED_IMAGES = {"classic": (0, 0), "fast": (3, 180_000), "best": (15, 1_600_000)}
 """Each preset adds up to so many copies of each image, while all images together stay within so many."""
+WITHOUT_TEXTURE = {"depth": 4, "augment": 7}
+"""The most that a preset takes where texture does not matter. More only costs time there."""
 SMALL_TABLE, LARGEST_RATE_FACTOR = 5000, 3
 """Beyond so many rows, the rate rises with their fourth root, up to that factor."""
 DEEPER_FROM = (50_000, 200_000)
@@ -53,6 +57,15 @@ def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Set
         _refuse_image_options(settings, source)
         defaults = _on_table(settings.preset, len(dataset.train), schema.width) if settings.trees else {}
     return with_defaults(settings, {"learning_rate": 1.0, "patience": 200} | defaults)
+
+
+def adapt_to_channels(adapted: Settings, asked: Settings, channels: Channels) -> Settings:
+    """Lower the settings of trees that were not `asked` for, where the channels show no texture."""
+    if not adapted.trees or shows_texture(channels):
+        return adapted
+    limits = {name: most for name, most in WITHOUT_TEXTURE.items() if getattr(asked, name) is None}
+    lowered: dict[str, Any] = {name: min(getattr(adapted, name), most) for name, most in limits.items()}
+    return replace(adapted, **lowered)
 
 
 def with_defaults(settings: Settings, defaults: dict[str, Any]) -> Settings:

@@ -16,7 +16,7 @@ LARGEST_CHANNEL = 32
 SMALLEST_HALVED = 12
 """A side of fewer pixels is not halved."""
 TEXTURE = "contrast"
-"""The name of the channels that show faint edges. The sets that have them are for images in which texture matters."""
+"""The name of the channels that show faint edges."""
 
 
 class Recipe:
@@ -88,6 +88,11 @@ def channel_set(name: str, schema: ImageSchema, side: int, learned: list[dict[st
         gain = int(np.size(options["weights"]) // options["size"] ** 2 // (3 if schema.colour else 1)) * 48
         r.name(r.shrunk(r.add("normalise", patterns, gain=gain, offset=gain // 16), half // 2), "patterns")
     return r.channels()
+
+
+def shows_texture(channels: Channels) -> bool:
+    """Tell whether some channels are of a set for images in which texture matters: "rich" or "learned"."""
+    return any(step.name == TEXTURE for step in channels.steps)
 
 
 def format1_channels(name: str, schema: ImageSchema) -> Channels:

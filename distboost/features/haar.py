@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from distboost.features.channel_sets import TEXTURE
+from distboost.features.channel_sets import shows_texture
 from distboost.features.channels import Channels, average_down
 from distboost.features.channels_onnx import export_channels
 from distboost.features.protocol import Features
@@ -48,7 +48,7 @@ class HaarFeatures(Features):
         self.program = program = channels.lay_out(schema.colour)
         self.entries, self.parameters = program.entries, (program.planes, program.arguments)
         self._sides = sides = np.column_stack([program.planes["height"], program.planes["width"]])
-        self.textured = TEXTURE in program.names
+        self.textured = shows_texture(channels)
         least = 2 if min(channels.grid[0] // channels.stacked, channels.grid[1]) > COARSE_SIDE else 1
         self._cells = np.full(sides.shape, cell_size or LARGEST_TREE_CELL)
         self._cells[:, 0] = cell_size[0] if cell_size else least

@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from distboost.boosting.learners import adapt, new_learner
+from distboost.boosting.learners import adapt, adapt_to_channels, new_learner
 from distboost.boosting.protocols import History, Learner
 from distboost.data.options import Source, as_source
 from distboost.data.sources import read_dataset
 from distboost.data.store import fingerprint, integral_chunks
 from distboost.executors.selection import find_cluster, start_executor
 from distboost.executors.thread_pool import ThreadPool
+from distboost.features.channels import Channels
 from distboost.kernels.cuda.device import require_gpu
 from distboost.model.baseline import no_worse_than_commonest
 from distboost.model.calibration import fit_temperature
@@ -156,18 +157,25 @@ class Trainer(BaseTrainer):
         held_out = dataset.test, self._held if settings.validation or stops_itself else none
         stored = partial(integral_chunks, dataset, Path(name)) if self.source else None
         with display.working("Preparing the data and the kernels"), closing(self._pool):
-            channels = saved.channels_for(dataset.schema) if saved else None
+            channels = None
             if isinstance(dataset.schema, ImageSchema):
                 pilots = Pilots(weighted, ~held, settings, self.threads)
+                channels = saved.channels_for(dataset.schema) if saved else None
                 channels = channels or choose_channels(dataset.schema, settings, pilots, name)
-                if self.asked.augment is None and settings.augment and not pilots.copies_keep_their_class(channels):
-                    self.settings = settings = replace(settings, augment=0)
-                    display.say("No images are added, as shifting or warping these seems to change their class.")
+                self.settings = settings = self._suited(settings, channels, pilots)
             self.data = TrainingData(weighted, ~held, held_out, channels, stored, self._least_weight, not self._address)
             self.learner = new_learner(self.data, settings, self._pool, local_gpus)
             self._folds = CrossValidation(self.data, settings, self.threads, stops_itself)
             best_rounds = self._folds.best_rounds() if stops_itself and not len(self._held) else None
         self.training = Training(self.learner, settings, best_rounds)
+
+    def _suited(self, settings: Settings, channels: Channels, pilots: Pilots) -> Settings:
+        """Settle what the user left open and depends on the channels."""
+        settings = adapt_to_channels(settings, self.asked, channels)
+        if self.asked.augment is None and settings.augment and not pilots.copies_keep_their_class(channels):
+            self.display.say("No images are added, as shifting or warping these seems to change their class.")
+            return replace(settings, augment=0)
+        return settings
 
     def finish(self) -> tuple[Classifier, float]:
         """Give the calibrated classifier of the rounds so far, or of the best round, and its training error."""

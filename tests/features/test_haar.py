@@ -44,7 +44,7 @@ def test_large_cells_get_sums_that_do_not_wrap():
 
 def test_learned_filters_ignore_brightness_and_depend_only_on_the_seed(learned):
     filters = np.reshape(learned[3][0]["weights"], (32, -1))
-    assert not filters.sum(1).any() and len(np.unique(filters, axis=0)) == 64
+    assert not filters.sum(1).any() and len(np.unique(filters, axis=0)) == 32
     assert learn_filters(pictures(50, (9, 9, 3)), 0) == learned[3] != learn_filters(pictures(50, (9, 9, 3)), 1)
 
 

@@ -25,6 +25,8 @@ WATCHED_TRAINING_ROWS, WATCHED_ROWS = 2000, 20_000
 """The most rows whose errors are followed round by round."""
 SHORTEST, LONGEST, ROWS_A_ROUND = 128, 512, 150
 """A working set lasts a round for each so many of its rows, within these limits, and less at the start of a run."""
+ROWS_A_ROUND_IF_WARPED = 70
+"""In its place for `fast` on warped copies, where scoring the rows for a new set would take most of the time."""
 TWO_CLASS_LASTING = 3
 """On images it lasts so many times as long for two classes, whose trees cost far less than making the channels."""
 MARGIN_OFFSET, OFFSET_ROUNDS = 3 * LEAF_UNIT, 500
@@ -98,10 +100,11 @@ class TreeLearner:
         """Yield round results for ever, from the first round of a planned working set."""
         settings = self._settings
         has_offset = isinstance(self._dataset.schema, ImageSchema) and not self._cascade
+        spares_warps = settings.preset == "fast" and settings.augment and not self._features.textured
         lasting = TWO_CLASS_LASTING if has_offset and len(self._dataset.classes) == 2 else 1
         while True:
             by_age = max(plan.start // 2, 4 if self._rows > plan.size else 64)
-            by_size = max(plan.size // ROWS_A_ROUND, SHORTEST)
+            by_size = max(plan.size // (ROWS_A_ROUND_IF_WARPED if spares_warps else ROWS_A_ROUND), SHORTEST)
             rounds = min(by_age, lasting * min(by_size, LONGEST))
             batch = min(settings.batch or 1, max(rounds // 4, 1), plan.start // 4 + 1)
             rows = self._draw(plan, search)
