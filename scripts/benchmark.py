@@ -12,7 +12,7 @@ from types import ModuleType
 
 from benchmarks import accuracy, prediction, samples, speed
 
-PARTS = ("images", "memory", "tables", "race", "prediction", "startup")
+PARTS = ("images", "memory", "tables", "trees", "race", "prediction", "startup")
 TABLE_PARTS = ("table-loss", "table-race")
 
 
@@ -46,7 +46,8 @@ def main() -> None:
         "images": lambda: speed.images(options.address, options.only),
         "memory": speed.memory,
         "tables": lambda: speed.tables(options.only),
-        "race": lambda: accuracy.race(options.plot, models),
+        "trees": speed.trees,
+        "race": lambda: accuracy.race(options.plot),
         "prediction": lambda: prediction.prediction(models),
         "startup": speed.startup,
         "table-loss": lambda: _tables().losses(options.tables),

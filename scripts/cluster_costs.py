@@ -19,9 +19,9 @@ from typing import Any
 import numpy as np
 import ray
 from benchmarks.measuring import figure, heading, row
-from benchmarks.scaling import REPEATS, ROWS, Stopwatch, recorded_run, run_parts, warped_mnist
+from benchmarks.scaling import FAST, REPEATS, ROWS, Stopwatch, recorded_run, run_parts, warped_mnist
 
-from distboost import Placement, Settings, load_mnist, preset
+from distboost import Placement, Settings, load_mnist
 from distboost.boosting.protocols import Worker
 from distboost.boosting.stumps.rows import BEST_SPLIT
 from distboost.boosting.stumps.search import SearchRequest
@@ -52,12 +52,12 @@ def train(folder: Path, *arguments: object, mode: str = "--out") -> dict[str, An
 def executors(_: Path) -> None:
     """Run each preset on MNIST on both executors, and replay it."""
     heading("MNIST", "On", "Start-up, s", "Loop, s", "Against threads", "Replay of all rounds, s")
-    for name in "fast", "classic":
+    for name, options in ("fast", ("--depth", FAST.depth, "--augment", FAST.augment)), ("classic", ()):
         with tempfile.TemporaryDirectory() as scratch:
             train(Path(scratch, "compile"), "--preset", name, "--local", "--rounds", 1)
             threads = None
             for executor, place in [("Threads", ("--local",)), ("Ray", ("--address", "auto"))]:
-                run = train(folder := Path(scratch, executor), "--preset", name, *place)
+                run = train(folder := Path(scratch, executor), "--preset", name, *options, *place)
                 seconds, threads = run["train_seconds"], threads or run["train_seconds"]
                 replay = figure(train(folder, *place, mode="--resume")["replay_seconds"])
                 times = figure(run["startup_seconds"]), figure(seconds)
@@ -76,7 +76,7 @@ def workers(folder: Path) -> None:
     runs: dict[int, list[dict[str, Any]]] = {1: [], 2: []}
     histories = set()
     for count in [*runs] * REPEATS:
-        trainer = Trainer(warped_mnist(folder), preset("fast", rounds=WORKER_ROUNDS), Placement(count, 1, "auto"))
+        trainer = Trainer(warped_mnist(folder), replace(FAST, rounds=WORKER_ROUNDS), Placement(count, 1, "auto"))
         runs[count].append(Stopwatch().run(trainer, reads))
         histories.add(b"".join(result.tobytes() for result in trainer.training.history))
     assert len(histories) == 1
@@ -116,7 +116,7 @@ def scoring_costs(folder: Path, plans: list[Plan]) -> dict[int, float]:
     scores its part of the first TIMED_ROWS, with real trees, and the time is scaled to the fullest shard's rows.
     """
     store = warped_mnist(folder)
-    trainer = Trainer(warped_mnist(folder, ROWS // 100), preset("fast"), Placement())
+    trainer = Trainer(warped_mnist(folder, ROWS // 100), FAST, Placement())
     trainer.boost()
     job = Trainer(store, trainer.settings, Placement()).learner.job
     labels, given = np.resize(job.y, PROJECTED_ROWS), np.ones(PROJECTED_ROWS, bool)

@@ -1,5 +1,6 @@
 """Obvious, slow versions of what distboost computes. Nothing here comes from the package."""
 
+from dataclasses import astuple
 from itertools import pairwise
 
 import numpy as np
@@ -34,7 +35,7 @@ def stump_planes(x):
 
 def votes(x, stump):
     if not isinstance(stump.feature, int):
-        *place, channel = vars(stump.feature).values()
+        *place, channel = astuple(stump.feature)
         return np.where(response(stump_planes(x)[channel], *place) >= stump.threshold, 1, -1)
     values = x[:, stump.feature]
     above = values > stump.threshold if stump.categories is None else np.isin(values, stump.categories)

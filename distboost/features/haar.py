@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
 import msgspec
@@ -117,7 +118,7 @@ class HaarFeatures(Features):
         return filters, cuts
 
     def describe(self, feature: Any) -> str:
-        kind, *place, channel = vars(feature).values() if isinstance(feature, Filter) else feature.item()
+        kind, *place, channel = astuple(feature) if isinstance(feature, Filter) else feature.item()
         where = "{2}x{3} at {0},{1}".format(*place)
         name = self.program.names[channel]
         return f"{kind if isinstance(kind, str) else KINDS[kind]} {where}" + f" on {name}" * (name != "pixels")

@@ -190,8 +190,12 @@ class Trainer(BaseTrainer):
         return no_worse_than_commonest(model, fitted, self.threads)
 
     def _with_views(self, model: Model) -> Model:
-        """Let `best` average over views, if it has learnt from added images and that clearly helps held-out rows."""
-        if not (self.settings.preset == "best" and self.settings.augment and len(self._held)):
+        """Let `best` average over views, if it has learnt from shifted copies and that clearly helps held-out rows.
+
+        Without texture, views did not help on any data tried, though a few held-out rows can make them seem to.
+        """
+        has_shifted_copies = self.settings.augment and model.features.textured
+        if not (self.settings.preset == "best" and has_shifted_copies and len(self._held)):
             return model
         viewing = replace(model, views=usual_views(self._held.x.shape[1:3], self.settings.mirror))
         return viewing if self._fit_held(viewing)[1] < (1 - VIEWS_GAIN) * self._fit_held(model)[1] else model

@@ -28,14 +28,13 @@ LIGHTGBM = {
 LIGHTGBM_SECONDS = 40
 
 
-def ours(models: Path) -> dict[str, Any]:
-    """Train `fast`, and keep its model. Preparing the images is counted, compiling is not."""
+def ours() -> dict[str, Any]:
+    """Train `fast` with no added images, as the peer has none. Preparing the images is counted, compiling is not."""
     placement = distboost.Placement(threads=1)
     distboost.train(samples.images("1,000 images"), distboost.preset("fast", rounds=40), placement)
     data = samples.images("MNIST")
     with patch("time.perf_counter", time.process_time):  # the clock of the run's own figures
-        run = distboost.train(data, distboost.preset("fast"), placement)
-    run.classifier.save(models / "fast.json")
+        run = distboost.train(data, distboost.preset("fast", augment=0), placement)
     before = run.metrics["startup_seconds"]
     return {"curve": [(before + check["seconds"], check["test_error"]) for check in run.metrics["checks"]]}
 
@@ -62,8 +61,8 @@ def light(filters: int) -> dict[str, Any]:
     return {"curve": curve}
 
 
-def race(plot: Path | None, models: Path) -> None:
-    curves = {"distboost fast": alone(ours, models)["curve"]}
+def race(plot: Path | None) -> None:
+    curves = {"distboost fast": alone(ours)["curve"]}
     curves["LightGBM on 2,000 filters"] = alone(light, 2000)["curve"]
     curves["LightGBM on pixels"] = alone(light, 0)["curve"]
     heading("MNIST, one thread", *(f"Seconds to {goal:.1%}" for goal in GOALS), "Error at the end", "after, seconds")

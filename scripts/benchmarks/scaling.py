@@ -37,7 +37,9 @@ REPEATS = 3
 """Speed-ups are of the medians of so many runs, taken in turn."""
 GOAL = 0.01
 """The test error that the peers race to."""
-MNIST_RUNS = {"`fast`": preset("fast"), "`classic`, 100 rounds": preset("classic", rounds=100)}
+FAST = preset("fast", depth=5, augment=0)
+"""`fast` with the settings fixed that it would fit to the data, so that runs differ only in their rows."""
+MNIST_RUNS = {"`fast`": FAST, "`classic`, 100 rounds": preset("classic", rounds=100)}
 
 
 def warped_mnist(folder: Path, rows: int = ROWS) -> Path:
@@ -146,10 +148,10 @@ def threads(_: Path) -> None:
 
 def whole_run(store: Path) -> dict[str, Any]:
     """Run `fast` on one thread, from opening the store to the calibrated model, by CPU time."""
-    load_kernels(preset("fast"))
+    load_kernels(FAST)
     watch = Stopwatch(time.process_time)
     watch.watch_pools()
-    start, trainer = watch.clock(), Trainer(store, preset("fast"), Placement(threads=1))
+    start, trainer = watch.clock(), Trainer(store, FAST, Placement(threads=1))
     loop = watch.run(trainer)["seconds"]
     trainer.finish()
     times, checks = [*watch.rounds, watch.rounds[0] + loop], trainer.training.checks
@@ -198,7 +200,7 @@ def many_classes(rounds: int, path: Path) -> dict[str, Any]:
     y = np.arange(22_000, dtype=np.int32) % 1000
     x = (random.uniform(0, 120, (1000, 16, 16))[y] + random.normal(0, 40, (len(y), 16, 16))).clip(0, 255).astype("u1")
     data = Dataset(Split(x[2000:], y[2000:]), Split(x[:2000], y[:2000]), tuple(range(1000)), ImageSchema((16, 16)))
-    classifier = distboost.train(data, preset("fast", rounds=rounds, channels="gradients")).classifier
+    classifier = distboost.train(data, replace(FAST, rounds=rounds, channels="gradients")).classifier
     classifier.save(path)
     return {"leaves": classifier.model.leaves.nbytes / 1e6}
 

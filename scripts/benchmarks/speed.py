@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -157,6 +158,23 @@ def tables(only: list[str] | None) -> None:
             against(p["ms"], ours["ms"]) + (f", from {p['ran']} rounds" if p["ran"] < rounds else "") for p in peers
         ]
         row(name, rounds, figure(ours["ms"]), *cells, f"{ours['MB']:,.0f}, {peers[0]['MB']:,.0f}")
+
+
+def fast_run(name: str) -> dict[str, Any]:
+    """Time `fast` on one thread, from the images in memory to the calibrated model."""
+    data, placement = samples.images(name), distboost.Placement(threads=1)
+    few = replace(data, train=data.train.take(slice(500)))
+    distboost.train(few, distboost.preset("fast", rounds=4), placement)  # compiles
+    start = time.process_time()
+    run = distboost.train(data, distboost.preset("fast"), placement)
+    return {"seconds": time.process_time() - start, "error": run.metrics["test_error"]}
+
+
+def trees() -> None:
+    heading("`fast`", "CPU seconds", "Against ten classes", "Test error")
+    runs = {name: alone(fast_run, name) for name in ("MNIST", "2 classes, 2 or not", "2 classes, odd or even")}
+    for name, run in runs.items():
+        row(name, figure(run["seconds"]), f"{run['seconds'] / runs['MNIST']['seconds']:.2f}×", f"{run['error']:.2%}")
 
 
 def noise_rounds(classes: int) -> dict[str, Any]:

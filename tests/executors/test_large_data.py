@@ -17,7 +17,7 @@ from distboost.executors.thread_pool import ThreadPool
 from distboost.runs.trainer import Trainer
 from distboost.types.dataset import MANY_ROWS, RUNS, evenly
 
-SMALL = preset("fast", rounds=12, depth=3, filters=20, sample=200, channels="gradients")
+SMALL = preset("fast", rounds=12, depth=3, filters=20, sample=200, channels="gradients", augment=0)
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ TABLE = untidy_table()
 KINDS = {
     "filters": (DATA, preset(rounds=5)),
     "columns": (TABLE, preset(rounds=5)),
-    "trees": (DATA, preset("fast", rounds=3, channels="gradients")),
+    "trees": (DATA, preset("fast", rounds=3, depth=5, channels="gradients")),
     "table trees": (TABLE, preset("fast", rounds=3)),
 }
 STUMP = ("boosters", 0, "stumps", 0)

@@ -127,7 +127,10 @@ def test_odds_keep_their_ratios_however_far_the_margins_grow():
 def test_heavy_rows_are_drawn_more_often_and_importance_weights_make_up_for_it():
     data, given = blobs(40, classes=2), np.linspace(0.05, 1, 40)
     data = type(data)(type(data.train)(data.train.x, data.train.y, given), data.test, data.classes, data.schema)
-    trainer, totals = Trainer(data, preset("fast", channels="pixels", rounds=1), Placement()), np.zeros((3, 40))
+    trainer, totals = (
+        Trainer(data, preset("fast", channels="pixels", rounds=1, augment=0), Placement()),
+        np.zeros((3, 40)),
+    )
     with closing(ThreadExecutor(trainer.learner.job, Placement())) as executor:
         for number in range(2000):
             plan = Plan(number, 18, 0, 1.0)
@@ -140,7 +143,7 @@ def test_heavy_rows_are_drawn_more_often_and_importance_weights_make_up_for_it()
 
 def test_a_shard_brings_rows_up_to_date_from_whichever_tree_they_had_reached():
     data = blobs(300)
-    trainer = Trainer(data, preset("fast", rounds=9, depth=2, channels="pixels", sample=50), Placement())
+    trainer = Trainer(data, preset("fast", rounds=9, depth=2, channels="pixels", sample=50, augment=0), Placement())
     trainer.boost()
     with closing(ThreadExecutor(trainer.learner.job, Placement())) as executor:
         executor.search(trainer.training.history[:4], DrawRequest(Plan(4, 300, 0, 0.5), 0, 300))
