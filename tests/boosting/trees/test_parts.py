@@ -127,10 +127,8 @@ def test_odds_keep_their_ratios_however_far_the_margins_grow():
 def test_heavy_rows_are_drawn_more_often_and_importance_weights_make_up_for_it():
     data, given = blobs(40, classes=2), np.linspace(0.05, 1, 40)
     data = type(data)(type(data.train)(data.train.x, data.train.y, given), data.test, data.classes, data.schema)
-    trainer, totals = (
-        Trainer(data, preset("fast", channels="pixels", rounds=1, augment=0), Placement()),
-        np.zeros((3, 40)),
-    )
+    trainer = Trainer(data, preset("fast", channels="pixels", rounds=1, augment=0), Placement())
+    totals = np.zeros((3, 40))
     with closing(ThreadExecutor(trainer.learner.job, Placement())) as executor:
         for number in range(2000):
             plan = Plan(number, 18, 0, 1.0)
