@@ -1,11 +1,13 @@
 """Fitting the settings to the data, and making the learner that they ask for."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from distboost.boosting.protocols import Learner, Threads
 from distboost.boosting.stumps.learner import STUMP_CELLS, StumpLearner
 from distboost.boosting.trees.learner import TreeLearner
+from distboost.boosting.trees.sampling import LARGEST
 from distboost.features.channel_sets import shows_texture
 from distboost.features.channels import Channels
 from distboost.kernels.trees.levels import TOGETHER
@@ -28,8 +30,10 @@ ON_TABLES: dict[str, dict[str, Any]] = {
     "best": {"depth": 6, "learning_rate": 0.04, "sample": 32_000, "batch": 4, "augment": 0, "patience": 200},
 }
 """What trees take where a setting is None, by preset."""
-ADDED_IMAGES = {"classic": (0, 0), "fast": (3, 180_000), "best": (15, 1_600_000)}
+MOST_COPIES, MOST_IMAGES = {"classic": 0, "fast": 3, "best": 15}, {"classic": 0, "fast": 180_000, "best": 1_600_000}
 """Each preset adds up to so many copies of each image, while all images together stay within so many."""
+USUAL_PIXELS, WORKING_SET_BYTES = 32 * 32, 2**30
+"""An image of more pixels counts as several. Nor do copies make the images of a working set take more memory."""
 WITHOUT_TEXTURE = {"depth": 4, "augment": 7}
 """The most that a preset takes where texture does not matter. More only costs time there."""
 SMALL_TABLE, LARGEST_RATE_FACTOR = 5000, 3
@@ -48,9 +52,7 @@ def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Set
     if isinstance(schema, ImageSchema):
         if settings.trees:
             defaults = {"sample": IMAGE_SAMPLES[settings.preset]} | ON_IMAGES[settings.preset]
-            most_copies, most_images = ADDED_IMAGES[settings.preset]
-            room = most_images // (len(dataset.train) * (1 + settings.mirror)) - 1
-            defaults["augment"] = min(max(room, 0), most_copies)
+            defaults["augment"] = MOST_COPIES[settings.preset]
         else:
             defaults = {"cell_size": STUMP_CELLS} if max(schema.shape) <= EXACT_SIDE else {}
     else:
@@ -59,13 +61,26 @@ def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Set
     return with_defaults(settings, {"learning_rate": 1.0, "patience": 200} | defaults)
 
 
-def adapt_to_channels(adapted: Settings, asked: Settings, channels: Channels) -> Settings:
-    """Lower the settings of trees that were not `asked` for, where the channels show no texture."""
-    if not adapted.trees or shows_texture(channels):
+def adapt_to_channels(adapted: Settings, asked: Settings, dataset: Dataset, channels: Channels) -> Settings:
+    """Lower the settings of trees that were not `asked` for, by the images' number and size and by their texture."""
+    if not adapted.trees:
         return adapted
-    limits = {name: most for name, most in WITHOUT_TEXTURE.items() if getattr(asked, name) is None}
-    lowered: dict[str, Any] = {name: min(getattr(adapted, name), most) for name, most in limits.items()}
-    return replace(adapted, **lowered)
+    limits = [("augment", _room_for_copies(adapted, dataset, math.prod(channels.grid)))]
+    limits += [] if shows_texture(channels) else WITHOUT_TEXTURE.items()
+    for name, most in limits:
+        if getattr(asked, name) is None:
+            lowered: dict[str, Any] = {name: min(getattr(adapted, name), most)}
+            adapted = replace(adapted, **lowered)
+    return adapted
+
+
+def _room_for_copies(settings: Settings, dataset: Dataset, pixels: int) -> int:
+    """Count the copies of each image that fit the preset's time and memory, if images are seen with so many pixels."""
+    most = MOST_IMAGES[settings.preset] * USUAL_PIXELS // max(pixels, USUAL_PIXELS)
+    in_memory = WORKING_SET_BYTES // (pixels * math.prod(dataset.train.x.shape[3:]))
+    if in_memory < LARGEST * (settings.sample or 0):
+        most = min(most, in_memory)
+    return max(most // (len(dataset.train) * (1 + settings.mirror)) - 1, 0)
 
 
 def with_defaults(settings: Settings, defaults: dict[str, Any]) -> Settings:

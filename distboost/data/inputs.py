@@ -13,7 +13,7 @@ from distboost.data.conversion import converted
 from distboost.data.images import oriented
 from distboost.data.readers.folders import picture_files
 from distboost.data.readers.formats import check_options, locate, open_test
-from distboost.data.readers.parts import Part, Progress, ReadOptions, report_faults
+from distboost.data.readers.parts import Part, Progress, ReadRequest, report_faults
 from distboost.data.sources import check_invert
 from distboost.types.dataset import ImageSchema, Schema, TableSchema
 from distboost.types.errors import DistboostError
@@ -39,7 +39,7 @@ def read_inputs(
     A picture is named by its path, an array's row as `path[0]` onwards and a table's as `path:1` onwards.
     """
     check_invert(invert, schema)
-    request = ReadOptions(label, tuple(drop), header, schema=schema, labelled=False)
+    request = ReadRequest(label, tuple(drop), header, schema=schema, labelled=False)
     located = [locate(str(path)) for path in paths]
     check_options(request, skip_bad, [kind for _, kind in located], located[0][0] if located else "input")
     inputs = [

@@ -17,7 +17,7 @@ from distboost.data.memory import free_memory, require_memory
 from distboost.data.options import Source
 from distboost.data.readers.boxes.formats import names_boxes, unused_boxes_notes
 from distboost.data.readers.formats import check_options, locate, open_parts, open_test
-from distboost.data.readers.parts import Part, Progress, ReadOptions, report_faults
+from distboost.data.readers.parts import Part, Progress, ReadRequest, report_faults
 from distboost.data.rows import PartRows, choose_rows, labelled, labels_of, without
 from distboost.types.dataset import MAX_SIDE, ImageSchema, Label, Schema, TableSchema, check_limits
 from distboost.types.errors import DistboostError
@@ -84,7 +84,7 @@ def plan_dataset(
     source = _shared_options(sources)
     for name in filter(names_boxes, (name for s in sources for name in (s.data, s.test) if name)):
         raise DistboostError(f"{name}: has boxes, which only a detector uses; give it to train as DATA, as it is")
-    requests = [ReadOptions(s.label, s.drop, s.header, s.size, s.group, progress=progress) for s in sources]
+    requests = [ReadRequest(s.label, s.drop, s.header, s.size, s.group, progress=progress) for s in sources]
     kinds = [locate(name)[1] for s in sources for name in (s.data, s.test) if name is not None]
     for request in requests:
         check_options(request, source.skip_bad, kinds, source.data)
@@ -183,7 +183,7 @@ def _fit(
     return replace(schemas[0], white=white, resized=resized, colour=colour), faults, notes
 
 
-def _open(source: Source, request: ReadOptions) -> tuple[Part, Part | None]:
+def _open(source: Source, request: ReadRequest) -> tuple[Part, Part | None]:
     """Open DATA's training part, with its groups, and its test part if that is to be used."""
     path, kind = locate(source.data)
     part, test = open_parts(path, kind, request)

@@ -13,7 +13,7 @@ from distboost.data.memory import free_memory, require_memory
 from distboost.data.options import Source
 from distboost.data.plan import plan_dataset, rows_to_test
 from distboost.data.readers.formats import check_options, locate, open_test
-from distboost.data.readers.parts import Progress, ReadOptions, report_faults
+from distboost.data.readers.parts import Progress, ReadRequest, report_faults
 from distboost.data.rows import PartRows
 from distboost.types.dataset import Dataset, ImageSchema, Label, Schema, Split
 from distboost.types.errors import DistboostError
@@ -61,7 +61,7 @@ def read_test(
     check_invert(invert, schema)
     path, kind = locate(source.data)
     header, skip_bad = source.header if header is None else header, skip_bad or source.skip_bad
-    request = ReadOptions(source.label, source.drop, header, schema=schema, progress=progress)
+    request = ReadRequest(source.label, source.drop, header, schema=schema, progress=progress)
     check_options(request, skip_bad, [kind], source.data)
     rows, faults = rows_to_test(open_test(path, kind, request), schema, classes, free_memory() // 4, progress)
     part, notes = rows.part, [*rows.part.notes, *report_faults(list(faults.values()), skip_bad)]

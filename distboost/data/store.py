@@ -99,9 +99,8 @@ def _draft(target: Location, size: int) -> Iterator[Location]:
 def _check_replaceable(target: Location) -> None:
     """Refuse a target that holds anything but a store."""
     is_file = isinstance(target, Path) and target.is_file()
-    if is_file or (
-        (names := children(target)) and (names - {"zarr.json", ".DS_Store", *ARRAYS} or not is_store(target))
-    ):
+    names = set() if is_file else children(target)
+    if is_file or names - {"zarr.json", ".DS_Store", *ARRAYS} or (names and not is_store(target)):
         raise DistboostError(f"{target}: exists and is not just a store, so it is left alone; choose a new name")
 
 

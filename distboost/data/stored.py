@@ -49,10 +49,8 @@ class ChunkedArray:
         content, shape = read_bytes(self.location, key), (self.chunk_rows, *self.shape[1:])
         if content is None:
             raise damaged(self.location, f"{key} is missing")
-        if (
-            len(content) != math.prod(shape) * np.dtype(self.dtype).itemsize + 4
-            or google_crc32c.value(content) != SOUND
-        ):
+        size = math.prod(shape) * np.dtype(self.dtype).itemsize + 4
+        if len(content) != size or google_crc32c.value(content) != SOUND:
             raise damaged(self.location, f"{key} fails its checksum")
         return np.ndarray(shape, self.dtype, content)
 

@@ -171,7 +171,7 @@ class Trainer(BaseTrainer):
 
     def _suited(self, settings: Settings, channels: Channels, pilots: Pilots) -> Settings:
         """Settle what the user left open and depends on the channels."""
-        settings = adapt_to_channels(settings, self.asked, channels)
+        settings = adapt_to_channels(settings, self.asked, self.dataset, channels)
         if self.asked.augment is None and settings.augment and not pilots.copies_keep_their_class(channels):
             self.display.say("No images are added, as shifting or warping these seems to change their class.")
             return replace(settings, augment=0)

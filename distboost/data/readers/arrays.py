@@ -13,19 +13,19 @@ from distboost.data.cells import listed
 from distboost.data.images import batch_rows, in_batches
 from distboost.data.memory import require_memory
 from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
-from distboost.data.readers.parts import Part, Parts, ReadOptions, reading
+from distboost.data.readers.parts import Part, Parts, ReadRequest, reading
 from distboost.types.errors import DistboostError
 
 TRAIN = (("x_train", "y_train"), ("train_images", "train_labels"), ("x", "y"), ("images", "labels"))
 TEST = (("x_test", "y_test"), ("test_images", "test_labels"))
 
 
-def read_npy(path: Path, request: ReadOptions) -> Parts:
+def read_npy(path: Path, request: ReadRequest) -> Parts:
     """Read a .npy file, which has no labels."""
     return _lone(lazy_array(str(path), lambda: unpacked(path), _npy_header, most_bytes(path)), request)
 
 
-def read_npz(path: Path, request: ReadOptions) -> Parts:
+def read_npz(path: Path, request: ReadRequest) -> Parts:
     """Read the named arrays of an .npz archive."""
     if not zipfile.is_zipfile(path):
         raise DistboostError(f"{path}: the file is cut off or is not an .npz archive")
@@ -45,7 +45,7 @@ def read_npz(path: Path, request: ReadOptions) -> Parts:
     return _named(path, sizes, array, request)
 
 
-def read_zarr(path: Path, request: ReadOptions) -> Parts:
+def read_zarr(path: Path, request: ReadRequest) -> Parts:
     """Read a zarr array, or the named arrays of a group."""
     import zarr
 
@@ -69,13 +69,13 @@ def zarr_array(name: str, array: Any) -> LazyArray:
     return LazyArray(name, array.shape, array.dtype, batches)
 
 
-def _lone(array: LazyArray, request: ReadOptions) -> Parts:
+def _lone(array: LazyArray, request: ReadRequest) -> Parts:
     if request.labelled:
         raise DistboostError(f"{array.name}: one array has no labels; save an .npz with x_train and y_train")
     return array.part(), None
 
 
-def _named(path: Path, names: Iterable[str], array: Callable[[str], LazyArray], request: ReadOptions) -> Parts:
+def _named(path: Path, names: Iterable[str], array: Callable[[str], LazyArray], request: ReadRequest) -> Parts:
     """Find the training and the test part among the `names` of some arrays."""
     keys = {name.lower(): name for name in sorted(names)}
 

@@ -19,7 +19,7 @@ from distboost.data.cells import MISSING, Cells, Coded, listed, plain_number
 from distboost.data.readers.binary import unpacked
 from distboost.data.readers.first_row import find_first_row
 from distboost.data.readers.header import Header, choose_columns, needed_width
-from distboost.data.readers.parts import Part, ReadOptions, reading
+from distboost.data.readers.parts import Part, ReadRequest, reading
 from distboost.data.readers.tables import Block, arrow_block, key_columns, table_part
 from distboost.types.dataset import TableSchema
 from distboost.types.errors import DistboostError
@@ -45,7 +45,7 @@ class Dialect:
         return csv.reader(lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True, strict=strict)
 
 
-def read_csv(path: Path, request: ReadOptions) -> Part:
+def read_csv(path: Path, request: ReadRequest) -> Part:
     """Read a table of text."""
     dialect = _dialect(path)
     places, head = _head(path, dialect)
@@ -55,9 +55,8 @@ def read_csv(path: Path, request: ReadOptions) -> Part:
         first = first[:-1] if all(not row[-1].strip() for row in body) else first  # each row ends in a separator
     header = choose_columns(first, named, request, str(path))
     dialect = replace(dialect, decimal=_decimal_mark(body, header, dialect))
-    notes = [f"{path}: passed over the title {listed(dialect.separator.join(row) for row in head[:start])}."] * bool(
-        start
-    )
+    title = [dialect.separator.join(row) for row in head[:start]]
+    notes = [f"{path}: passed over the title {listed(title)}."] if title else []
     notes += [f"{path}: has no header, so its first row is data."] * (not named and request.schema is None)
     notes += [f"{path}: took its first row for a header."] * (named and not any(map(str.isalpha, "".join(first))))
     notes += [f"{path}: read numbers with a decimal comma."] * (dialect.decimal == ",")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from distboost.data.cells import AMOUNT, cell_number, listed, tidy
 from distboost.data.readers.header import POSITION, label_name, needed_names
-from distboost.data.readers.parts import ReadOptions
+from distboost.data.readers.parts import ReadRequest
 from distboost.types.errors import DistboostError
 
 TITLE_ROWS = 20
@@ -14,7 +14,7 @@ WITNESSES = 100  # columns from each end that are looked at
 Rows = Sequence[list[str]]
 
 
-def find_first_row(rows: Rows, request: ReadOptions, source: str) -> tuple[int, list[str], bool]:
+def find_first_row(rows: Rows, request: ReadRequest, source: str) -> tuple[int, list[str], bool]:
     """Find, in a file's first rows that are not empty, the table's first: its index, cells, and whether it is a header.
 
     The rows above it are a title: each has fewer cells than the header or, where there is none, only one filled.
@@ -45,7 +45,7 @@ def _has_row_names(first: list[str], body: Rows) -> bool:
     return longer and len({row[0] for row in body}) == len(body)
 
 
-def _is_header(first: list[str], body: Rows, names: set[str], request: ReadOptions, source: str) -> bool:
+def _is_header(first: list[str], body: Rows, names: set[str], request: ReadRequest, source: str) -> bool:
     """Weigh how the first row's cells differ from those below them. `names` are those that a header would have."""
     cells = [tidy(cell) for cell in first]
     asked_for = [place for place, cell in enumerate(cells) if cell.casefold() in names]
@@ -56,11 +56,8 @@ def _is_header(first: list[str], body: Rows, names: set[str], request: ReadOptio
         return True
     numbers = [cell for cell in cells if _is_number(cell)]
     # pandas numbers columns that have no names. A few such cells may also be data.
-    if (
-        "value" not in seen
-        and len(numbers) > 1
-        and numbers in ([str(n + b) for n in range(len(numbers))] for b in (0, 1))
-    ):
+    counts_up = len(numbers) > 1 and numbers in ([str(n + b) for n in range(len(numbers))] for b in (0, 1))
+    if counts_up and "value" not in seen:
         seen = (seen - {"number"}) | {"name" if len(numbers) > 3 else "stranger"}
     if "name" in seen and not seen & {"number", "value"}:
         return True

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from distboost.data.cells import Coded, listed
-from distboost.data.readers.parts import Part, Parts, ReadOptions, reading
+from distboost.data.readers.parts import Part, Parts, ReadRequest, reading
 from distboost.types.errors import DistboostError
 
 # Everything else is taken for a picture, so that one in a strange format is named and not skipped.
@@ -17,7 +17,7 @@ STRAY = re.compile(
 DIGITS = re.compile(r"([0-9]+)")
 
 
-def read_folder(folder: Path, request: ReadOptions) -> Parts:
+def read_folder(folder: Path, request: ReadRequest) -> Parts:
     """Find the pictures of a folder that has a subfolder for each class, or parts that have."""
     subfolders = {entry.name.lower(): Path(entry) for entry in _entries(folder) if entry.is_dir()}
     train, test = (

@@ -7,7 +7,7 @@ from pathlib import Path
 from distboost.data.locations import Location, as_location
 from distboost.data.readers import arrays, folders, idx, store_format
 from distboost.data.readers.binary import unpacked
-from distboost.data.readers.parts import Part, Parts, ReadOptions, reading
+from distboost.data.readers.parts import Part, Parts, ReadRequest, reading
 from distboost.types.errors import DistboostError
 
 MNIST = Path(__file__).parents[1] / "mnist"
@@ -53,7 +53,7 @@ def locate(data: str) -> tuple[Location, str]:
     return path, kinds[0]
 
 
-def open_parts(path: Location, kind: str, request: ReadOptions) -> Parts:
+def open_parts(path: Location, kind: str, request: ReadRequest) -> Parts:
     """Hand DATA to the reader of its format."""
     with reading(path, kind):
         if kind == "store" or isinstance(path, str):
@@ -80,8 +80,8 @@ def open_parts(path: Location, kind: str, request: ReadOptions) -> Parts:
         return readers[kind](path, request)
 
 
-def open_test(path: Location, kind: str, request: ReadOptions) -> Part:
-    """DATA's test part, or all of it if it has no parts."""
+def open_test(path: Location, kind: str, request: ReadRequest) -> Part:
+    """Open DATA's test part, or all of it if it has no parts."""
     train, test = open_parts(path, kind, request)
     part = test if test and test.rows else train
     if part is None or part.rows == 0:
@@ -89,7 +89,7 @@ def open_test(path: Location, kind: str, request: ReadOptions) -> Part:
     return replace(part, whole=part is train)
 
 
-def check_options(request: ReadOptions, skip_bad: bool, kinds: Sequence[str], source: object) -> None:
+def check_options(request: ReadRequest, skip_bad: bool, kinds: Sequence[str], source: object) -> None:
     """Refuse an option that applies to none of these kinds of input."""
     table_options = {
         "--label": request.label,

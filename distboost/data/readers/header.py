@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from distboost.data.cells import listed, tidy
 from distboost.data.readers.folders import DIGITS, natural
-from distboost.data.readers.parts import ReadOptions
+from distboost.data.readers.parts import ReadRequest
 from distboost.types.dataset import TableSchema, check_limits
 from distboost.types.errors import DistboostError
 
@@ -40,17 +40,17 @@ class Header:
         return tuple(self.names[place] for place in self.features)
 
 
-def label_name(request: ReadOptions) -> str:
+def label_name(request: ReadRequest) -> str:
     """Give the name or the position by which the column of labels is looked for."""
     return request.label or (request.schema.label if request.schema else None) or "label"
 
 
-def needed_names(request: ReadOptions) -> tuple[str, ...]:
+def needed_names(request: ReadRequest) -> tuple[str, ...]:
     """Give the columns that the model finds by name."""
     return request.schema.columns or () if isinstance(request.schema, TableSchema) else ()
 
 
-def needed_width(request: ReadOptions) -> int | None:
+def needed_width(request: ReadRequest) -> int | None:
     """Count the features that a row must have, if that is known."""
     if shape := request.image_shape:
         return shape[0] * shape[1]
@@ -58,7 +58,7 @@ def needed_width(request: ReadOptions) -> int | None:
 
 
 def choose_columns(
-    cells: Sequence[str], named: bool, request: ReadOptions, source: str, index: Collection[str] = ()
+    cells: Sequence[str], named: bool, request: ReadRequest, source: str, index: Collection[str] = ()
 ) -> Header:
     """Choose among columns whose first row is `cells`. A data frame's `index` is used only if it is asked for."""
     check_limits(source, 0, (len(cells),))
@@ -110,9 +110,8 @@ def choose_columns(
     used = {*features, label, group, *dropped}
     unused = [name or f"column {place + 1}, with no name" for place, name in enumerate(names) if place not in used]
     notes = (f"{source}: left out {listed(unused)}.",) if unused and training else ()
-    return Header(
-        names, named, tuple(features), label if request.labelled else None, group if training else None, notes
-    )
+    label, group = label if request.labelled else None, group if training else None
+    return Header(names, named, tuple(features), label, group, notes)
 
 
 def _pixel_columns(names: Sequence[str], free: list[int]) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from distboost.data.cells import listed
 from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
-from distboost.data.readers.parts import Part, Parts, ReadOptions
+from distboost.data.readers.parts import Part, Parts, ReadRequest
 from distboost.types.errors import DistboostError
 
 TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -24,7 +24,7 @@ def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
     return {(match["stem"].lower(), match["role"].lower()): folder / match[0] for match in matches}
 
 
-def read_idx_folder(folder: Path, request: ReadOptions) -> Parts:
+def read_idx_folder(folder: Path, request: ReadRequest) -> Parts:
     """Read a folder of IDX files that are named as MNIST's are."""
     files = idx_files(folder)
     stems = sorted({stem for stem, _ in files})
@@ -42,7 +42,7 @@ def read_idx_folder(folder: Path, request: ReadOptions) -> Parts:
     return part(train[0]) if train else None, part(test[0]) if test else None
 
 
-def read_idx_file(path: Path, request: ReadOptions) -> Part:
+def read_idx_file(path: Path, request: ReadRequest) -> Part:
     """Open a file of images, with the labels that lie beside it."""
     images = _array(path)
     if len(images.shape) < 2:

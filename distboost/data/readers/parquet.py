@@ -13,7 +13,7 @@ from distboost.data.cells import listed
 from distboost.data.images import batch_rows
 from distboost.data.readers.folders import parquet_files
 from distboost.data.readers.header import choose_columns
-from distboost.data.readers.parts import Part, ReadOptions, reading
+from distboost.data.readers.parts import Part, ReadRequest, reading
 from distboost.data.readers.tables import Block, arrow_block, key_columns, table_part
 from distboost.types.errors import DistboostError
 
@@ -21,7 +21,7 @@ TEST_PART = re.compile(r"(test|val|valid|validation)(\b|_)", re.IGNORECASE)
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_parquet(path: Path, request: ReadOptions) -> Part:
+def read_parquet(path: Path, request: ReadRequest) -> Part:
     """Read a table. A part under a folder named like `year=2024` has that value in that column."""
     if request.header is False:
         raise DistboostError(f"{path}: --no-header does not apply to Parquet, which always names its columns")

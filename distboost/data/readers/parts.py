@@ -19,7 +19,7 @@ NAMED_FAULTS = 100
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class ReadRequest:
     """What a reader is asked for. The first five fields are the options of `Source`."""
 
     label: str | None = None

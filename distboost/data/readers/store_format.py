@@ -15,7 +15,7 @@ from distboost.data.cells import Coded
 from distboost.data.images import batch_rows
 from distboost.data.locations import Location, read_bytes, zarr_store
 from distboost.data.memory import require_memory
-from distboost.data.readers.parts import Part, Parts, ReadOptions
+from distboost.data.readers.parts import Part, Parts, ReadRequest
 from distboost.data.stored import ChunkedArray, StoredImages, damaged
 from distboost.types.dataset import ImageSchema, Label, check_limits
 from distboost.types.errors import DistboostError
@@ -115,7 +115,7 @@ def write_store(
     group.update_attributes({"distboost": about | finished})  # last: a store without these is half-written
 
 
-def read_store(location: Location, request: ReadOptions) -> Parts:
+def read_store(location: Location, request: ReadRequest) -> Parts:
     """Describe the two parts of a store, and read their labels."""
     import zarr
 

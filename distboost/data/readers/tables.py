@@ -13,7 +13,7 @@ from distboost.data.columns import pixel_rows
 from distboost.data.dates import array_days
 from distboost.data.memory import require_memory
 from distboost.data.readers.header import Header
-from distboost.data.readers.parts import Part, ReadOptions
+from distboost.data.readers.parts import Part, ReadRequest
 from distboost.types.errors import DistboostError
 
 
@@ -50,7 +50,7 @@ def arrow_block(table: pa.RecordBatch, header: Header, origins: np.ndarray, deci
     return Block(Cells(numbers, text, origins, decimal, dates), keys)
 
 
-def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]], request: ReadOptions) -> Part:
+def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]], request: ReadRequest) -> Part:
     """Describe a table. With its labels it is read at once, and without them when its rows are asked for."""
     name, columns = str(path), header.columns
 
@@ -85,7 +85,7 @@ def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]]
     )
 
 
-def _read_all(blocks: Iterable[Block], path: Path, request: ReadOptions) -> list[Block]:
+def _read_all(blocks: Iterable[Block], path: Path, request: ReadRequest) -> list[Block]:
     kept, rows = [], 0
     for block in blocks:
         require_memory(4 * block.cells.numbers.nbytes, f"{path}: reading on from row {rows + 1:,}")

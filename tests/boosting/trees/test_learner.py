@@ -4,7 +4,8 @@ import pytest
 from samples import blobs, dataset_of, fit, untidy_table
 
 from distboost import Classifier, Placement, load_mnist, preset
-from distboost.boosting.learners import adapt
+from distboost.boosting.learners import adapt, adapt_to_channels
+from distboost.features.channel_sets import channel_set
 from distboost.runs.trainer import Trainer
 from distboost.types.filters import KINDS
 
@@ -53,14 +54,16 @@ def test_a_larger_table_gets_longer_steps_and_deeper_trees_unless_they_are_given
     assert adapted(80_000, learning_rate=0.1, depth=3, sample=4000) == (0.1, 3, 4000)
 
 
-def test_presets_add_fewer_copies_of_more_images():
-    def copies(name, rows, **options):
-        data = dataset_of(np.zeros((rows, 2, 2), np.uint8), np.arange(rows) % 2)
-        return adapt(preset(name, **options), data, "cpu", "").augment
+def test_presets_add_fewer_copies_of_more_or_larger_images():
+    def copies(name, rows, side=8, **options):
+        data = dataset_of(np.broadcast_to(np.uint8(0), (rows, side, side, 3)), np.arange(rows) % 2)
+        asked, channels = preset(name, **options), channel_set("rich", data.schema, side)
+        return adapt_to_channels(adapt(asked, data, "cpu", ""), asked, data, channels).augment
 
     assert [copies("fast", rows) for rows in (100, 60_000, 100_000)] == [3, 2, 0]
     assert [copies("best", 100), copies("best", 200_000), copies("best", 200_000, mirror=True)] == [15, 7, 3]
     assert (copies("fast", 10**6, augment=5), copies("classic", 100, depth=2)) == (5, 0)
+    assert [copies("fast", 20_000, 64), copies("best", 20_000, 64), copies("best", 2000, 256)] == [1, 15, 1]
 
 
 @pytest.mark.parametrize(("channels", "is_local"), [("rich", True), ("normalised", False)])
