@@ -28,4 +28,4 @@ def no_worse_than_commonest(model: Model, rows: Split, threads: int) -> tuple[Mo
     best, intercepts = int(changes.argmin()), np.zeros(len(model.classes))
     intercepts[commonest] = (gaps[best] + np.append(gaps, 2 * gaps[-1] + 1e-3)[best + 1]) / 2
     wrong = (scores + intercepts).argmax(1) != rows.y
-    return replace(model, intercepts=tuple((intercepts + (model.intercepts or 0)).tolist())), float(wrong.mean())
+    return replace(model, intercepts=tuple(intercepts.tolist())), float(wrong.mean())

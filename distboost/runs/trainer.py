@@ -26,7 +26,6 @@ from distboost.model.baseline import no_worse_than_commonest
 from distboost.model.calibration import fit_temperature
 from distboost.model.model import Model
 from distboost.model.predictor import Classifier
-from distboost.model.rare_classes import with_room_for_rare_classes
 from distboost.model.views import usual_views
 from distboost.runs.channel_choice import choose_channels
 from distboost.runs.checkpoint import Checkpoint
@@ -185,7 +184,7 @@ class Trainer(BaseTrainer):
 
     def assemble(self) -> tuple[Model, float]:
         """Do what `finish` does, but give a model that still lacks its temperature."""
-        model = self._with_intercepts(self._with_views(self.training.assemble()))
+        model = self._with_views(self.training.assemble())
         most = min(self._most_judged, JUDGED_TREES // max(model.rounds * (1 + len(model.views)), 1))
         fitted = self.data.dataset.train.take(evenly(self.data.fitted, most))
         return no_worse_than_commonest(model, fitted, self.threads)
@@ -200,15 +199,6 @@ class Trainer(BaseTrainer):
             return model
         viewing = replace(model, views=usual_views(self._held.x.shape[1:3], self.settings.mirror))
         return viewing if self._fit_held(viewing)[1] < (1 - VIEWS_GAIN) * self._fit_held(model)[1] else model
-
-    def _with_intercepts(self, model: Model) -> Model:
-        """Let trees on images make room for rare classes, unless the rows have weights that say what counts."""
-        is_unweighted = self._held.weights is None
-        if not (self.settings.trees and isinstance(model.schema, ImageSchema) and is_unweighted and len(self._held)):
-            return model
-        counts = count_codes(self.dataset.train.y, len(model.classes))
-        held = self._held.take(evenly(len(self._held), self._most_judged))
-        return with_room_for_rare_classes(model, counts, held, self.threads)
 
     def _fit_held(self, model: Model) -> tuple[float, float]:
         """Give the best temperature for the held-out rows, and their log loss at it."""
