@@ -20,9 +20,9 @@ EXACT_SIDE = 40
 IMAGE_OPTIONS = ("cell_size", "one_sided", "channels", "kinds", "mirror")
 
 ON_IMAGES: dict[str, dict[str, Any]] = {
-    "classic": {"learning_rate": 0.3, "batch": 16, "patience": 200},
-    "fast": {"depth": 5, "filters": 24, "learning_rate": 0.2, "batch": 16, "patience": 1000},
-    "best": {"depth": 5, "filters": 32, "learning_rate": 0.2, "batch": 16, "patience": 3000},
+    "classic": {"learning_rate": 0.3, "batch": 16, "augment": 0, "patience": 200},
+    "fast": {"depth": 5, "filters": 24, "learning_rate": 0.2, "batch": 16, "augment": 3, "patience": 1000},
+    "best": {"depth": 5, "filters": 32, "learning_rate": 0.2, "batch": 16, "augment": 15, "patience": 3000},
 }
 ON_TABLES: dict[str, dict[str, Any]] = {
     "classic": {"learning_rate": 0.1, "batch": 1, "augment": 0, "patience": 200},
@@ -30,8 +30,8 @@ ON_TABLES: dict[str, dict[str, Any]] = {
     "best": {"depth": 6, "learning_rate": 0.04, "sample": 32_000, "batch": 4, "augment": 0, "patience": 200},
 }
 """What trees take where a setting is None, by preset."""
-MOST_COPIES, MOST_IMAGES = {"classic": 0, "fast": 3, "best": 15}, {"classic": 0, "fast": 180_000, "best": 1_600_000}
-"""Each preset adds up to so many copies of each image, while all images together stay within so many."""
+MOST_IMAGES = {"classic": 0, "fast": 180_000, "best": 1_600_000}
+"""A preset adds fewer copies of each image where all images together would be more than so many."""
 USUAL_PIXELS, WORKING_SET_BYTES = 32 * 32, 2**30
 """An image of more pixels counts as several. Nor do copies make the images of a working set take more memory."""
 WITHOUT_TEXTURE = {"depth": 4, "augment": 7}
@@ -52,7 +52,6 @@ def adapt(settings: Settings, dataset: Dataset, device: str, source: str) -> Set
     if isinstance(schema, ImageSchema):
         if settings.trees:
             defaults = {"sample": IMAGE_SAMPLES[settings.preset]} | ON_IMAGES[settings.preset]
-            defaults["augment"] = MOST_COPIES[settings.preset]
         else:
             defaults = {"cell_size": STUMP_CELLS} if max(schema.shape) <= EXACT_SIDE else {}
     else:

@@ -100,12 +100,11 @@ class Grower:
         reached = np.empty((count, self._binned[0].shape[1]), np.uint8)
         shared = self._gradients(first) if self._classes <= len(self._width) else None
         kernel = grow_tree_of_two if self._classes == 2 else grow_tree
-        regions = self._regions
 
         def grow_one(t: int) -> None:
             pairs, l2 = shared or self._gradients(first + t)
             search = settings.seed, first + t, settings.filters, l2, self._rows_a_cut
-            own = regions[(first + t) % len(regions)]
+            own = self._regions[(first + t) % len(self._regions)]
             kernel((self._binned[0][own], self._binned[1][own]), pairs, self._width, search, splits[t], reached[t])
             splits[t, :, 0] += own.start
 
