@@ -8,7 +8,7 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ from distboost.types.files import replacing
 OPSET, IR_VERSION = 17, 8
 MOST_ROWS, MOST_ENTRIES = 256, 2**22
 """The most rows in a batch, and the most entries in its feature matrix."""
+ALIGNED = 16
+"""A batch's rows are a multiple of this, so that its lines are whole vectors, unless that adds a quarter or more."""
 
 
 class Graph:
@@ -64,9 +66,15 @@ class Graph:
         """Add a loop that stacks `function(body, *items)` for the items along the first axis of the `arrays`."""
         return self.Scan(*arrays, body=self._body(function, len(arrays), dtype, rank), num_scan_inputs=len(arrays))
 
-    def fold(self, function: Callable[..., str], sums: str, *arrays: Any) -> str:
-        """Add a loop that sets `sums = function(body, sums, *items)` for those items, and give the last sums."""
-        return self.Scan(sums, *arrays, body=self._body(function, 1 + len(arrays)), num_scan_inputs=len(arrays))
+    def fold(self, function: Callable[..., str], sums: str, *lists: Sequence[Any]) -> str:
+        """Add a loop that sets `sums = function(body, sums, *lists)`, with an item for each array in the `lists`."""
+        arrays = list(chain(*lists))
+
+        def step(body: Graph, sums: str, *items: str) -> str:
+            rest = iter(items)
+            return function(body, sums, *(list(islice(rest, len(own))) for own in lists))
+
+        return self.Scan(sums, *arrays, body=self._body(step, 1 + len(arrays)), num_scan_inputs=len(arrays))
 
     def choose(self, condition: str, then: Callable[..., str], otherwise: Callable[..., str]) -> str:
         """Add a branch, which gives the sums `then(body)` or `otherwise(body)`."""
@@ -123,10 +131,13 @@ def _sums_in_batches(g: Graph, model: Model, rows: str, shape: list[int]) -> str
     """Pad the `rows` to equal batches, of which there is at least one, and cut the padding off their sums."""
     fitting = min(MOST_ROWS, MOST_ENTRIES // max(model.features.entries, math.prod(shape)))
     most = max(fitting // (len(model.views) + 1), 1)
+    most = most // ALIGNED * ALIGNED or most
     given = g.Shape(rows, end=1)
     last = g.Max(g.Sub(given, 1), 0)
     batches = g.Add(g.Div(last, most), 1)
     size = g.Add(g.Div(last, batches), 1)
+    unit = g.Where(g.Greater(size, 4 * ALIGNED), ALIGNED, 1)
+    size = g.Mul(g.Div(g.Add(size, g.Sub(unit, 1)), unit), unit)
     padding = g.Concat([0] * (len(shape) + 1), g.Sub(g.Mul(batches, size), given), [0] * len(shape), axis=0)
     batched = g.Reshape(g.Pad(rows, padding), g.Concat(batches, size, shape, axis=0))
 

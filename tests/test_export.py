@@ -9,6 +9,7 @@ from samples import blobs, dataset_of, fit, untidy_table
 
 from distboost import Classifier, load_mnist, preset
 from distboost.cli.main import main
+from distboost.export import IR_VERSION, OPSET, Graph
 from distboost.model import forest_onnx
 from distboost.model.views import usual_views
 from distboost.types.filters import KINDS
@@ -41,13 +42,39 @@ def test_two_outputs_by_default_and_the_facts_of_a_table(tmp_path):
     assert facts == {"temperature": classifier.model.temperature, "classes": [0, 1, 2], "categories": categories}
 
 
-@pytest.mark.parametrize(("depth", "kinds"), [(2, ("box",)), (4, KINDS[:3]), (8, KINDS)])
+@pytest.mark.parametrize(("depth", "kinds"), [(2, ("box",)), (4, KINDS[:3]), (5, KINDS[:2]), (8, KINDS)])
 def test_trees_in_uneven_runs_and_pieces(depth, kinds, tmp_path, monkeypatch):
     monkeypatch.setattr(forest_onnx, "RUN", 4)
+    monkeypatch.setattr(forest_onnx, "DEEP_RUN", 4)
     monkeypatch.setattr(forest_onnx, "PIECE", 3)
     data = blobs(900, classes=17)
     settings = preset("fast", rounds=11, depth=depth, kinds=kinds, channels="pixels")
     assert_same(fit(data, settings), data.test.x, tmp_path)
+
+
+@pytest.mark.parametrize("largest", [0, 63, 64, 1024, 32767])
+def test_leaves_of_any_size(largest, tmp_path):
+    data = blobs(200)
+    model = fit(data, preset("fast", rounds=9, depth=3, channels="pixels", augment=0)).model
+    leaves = model.leaves.copy()
+    leaves[..., :4] = np.random.default_rng(0).choice([-largest, largest // 3, largest], leaves[..., :4].shape)
+    assert_same(Classifier(replace(model, leaves=leaves, temperature=1000.0)), data.test.x, tmp_path)
+
+
+@pytest.mark.parametrize("channels", ["gradients", "normalised", "rich", "learned"])
+@pytest.mark.parametrize("shape", [(13, 26), (67, 41, 3)])
+def test_every_entry_of_the_matrix_on_harsh_images(channels, shape):
+    features = fit(blobs(60, shape), preset("fast", rounds=1, channels=channels, augment=0)).model.features
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.integers(0, top, (2, *shape), np.uint8) for top in (2, 9, 256)])
+    x[0] *= 255
+    g, declare = Graph(), onnx.helper.make_tensor_value_info
+    result = declare(features.export(g, "x"), onnx.TensorProto.INT16, None)
+    graph = g.close("matrix", [declare("x", onnx.TensorProto.UINT8, x.shape)], [result])
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
+    onnxruntime.disable_telemetry_events()
+    (matrix,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})
+    np.testing.assert_array_equal(matrix, features.matrix(x)[:, : len(x)])
 
 
 @pytest.mark.parametrize("name", ["classic", "fast", "best"])

@@ -134,10 +134,9 @@ class HaarFeatures(Features):
 
     def export(self, graph: Any, rows: str) -> str:
         g, entries = graph, []
-        planar = g.Transpose(rows, perm=[0, 3, 1, 2]) if self.schema.colour else g.Unsqueeze(rows, [1])
-        for planes in export_channels(g, g.cast(planar, np.float32), self.channels, self.program):
-            by_pixel = g.Transpose(g.cast(planes, np.uint8), perm=[1, 2, 3, 0])
-            padded = g.cast(g.Pad(by_pixel, [0, 1, 1, 0, 0, 0, 0, 0]), np.int32)
+        by_pixel = g.Reshape(g.Transpose(g.Flatten(rows)), [*self.schema.shape, 3 if self.schema.colour else 1, -1])
+        for planes in export_channels(g, g.Transpose(by_pixel, perm=[2, 0, 1, 3]), self.channels, self.program):
+            padded = g.cast(g.Pad(planes, [0, 1, 1, 0, 0, 0, 0, 0]), np.int32)
             entries.append(g.Flatten(g.cast(g.CumSum(g.CumSum(padded, 1), 2), self.dtype), axis=3))
         return g.Concat(*entries, axis=0)
 

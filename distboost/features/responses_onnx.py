@@ -24,5 +24,8 @@ def sum_terms(g: Any, terms: Sequence[str]) -> str:
     if len(terms) > 6:
         return g.Sub(sum_terms(g, terms[:6]), sum_terms(g, terms[6:]))
     a, b, c, d, e, f = terms
-    ends, middle = g.Sub(g.Add(g.Sub(a, b), e), f), g.Sub(d, c)
-    return g.Add(g.Add(ends, middle), middle)
+    middle = g.Sub(d, c)
+    total = g.Add(middle, middle)  # one running total keeps the fewest arrays in the cache
+    for added, taken in (a, b), (e, f):
+        total = g.Sub(g.Add(total, added), taken)
+    return total

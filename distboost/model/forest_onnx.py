@@ -1,11 +1,11 @@
 """A forest as ONNX operators. As in the kernels, a few rows walk down the trees, and a batch tries whole levels.
 
 onnxruntime copies and adds whole lines some twenty times as fast as it picks single values, and picks those several
-times as fast by GatherElements as by Gather.
+times as fast by GatherElements as by Gather. Its MatMulInteger is quick only for uint8 times int8.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,14 @@ FEW = 16
 """Up to this many rows walk all the way down."""
 WHOLE_LEVELS = 4
 """The levels in which a batch tries every node. Below them it walks."""
-RUN, RUN_VALUES = 256, 4096
-"""The most trees in a run, whose leaves' sum is then exact in float32; and the most trees times classes."""
+RUN = 768
+"""The most trees in a run, so that its responses stay in the cache."""
+DEEP_RUN, DEEP_RUN_VALUES = 256, 4096
+"""The same for deeper trees, whose leaves' sum is then exact in float32; and the most such trees times classes."""
 PIECE = 256
 """Features whose responses are worked out at a time, so that the terms stay in the cache."""
+ZERO_DIGIT = np.uint8(128)
+"""What stands for 0 among the digits of a step."""
 
 
 class ForestGraph:
@@ -30,16 +34,18 @@ class ForestGraph:
         pieces: int64 (runs,), how many of a run's pieces are more than padding.
         features: int32 (runs, trees, nodes), each node's index among its run's features.
         cuts: int16 (runs, trees, nodes).
-        leaves: the name of int16 (runs, trees * leaves, classes).
+        leaves: int16 (runs, trees, leaves, classes).
     """
 
     def __init__(self, g: Any, trees: np.ndarray, leaves: np.ndarray) -> None:
         count, size, self._classes = leaves.shape
         self._depth = size.bit_length() - 1
-        runs = -(-count // min(RUN, RUN_VALUES // self._classes + 1))
+        longest = RUN if self._depth <= WHOLE_LEVELS else min(DEEP_RUN, DEEP_RUN_VALUES // self._classes + 1)
+        runs = -(-count // longest)
         padding = [(0, -count % runs), (0, 0)]
         trees = np.pad(trees, padding, "edge").reshape(runs, -1, size - 1)
-        self.leaves = g.constant(np.pad(leaves, [*padding, (0, 0)]).reshape(runs, -1, self._classes))
+        self.leaves = np.pad(leaves, [*padding, (0, 0)]).reshape(runs, -1, size, self._classes)
+        self._stored_leaves = g.constant(self.leaves.reshape(runs, -1, self._classes))
         self.cuts, self.features = trees["cut"].astype(np.int16), np.empty(trees.shape, np.int32)
         trees["cut"] = 0
         distinct = []
@@ -72,30 +78,55 @@ class ForestGraph:
         index = g.Expand(np.arange(runs * length, dtype=np.int32), g.Concat(g.Shape(rows, end=1), [1], axis=0))
         for level in range(self._depth):
             index = _descend(g, index, features[..., _nodes(level)], self.cuts[..., _nodes(level)], respond)
-        values = g.Gather(g.Reshape(self.leaves, [-1, self._classes]), index)
+        values = g.Gather(g.Reshape(self._stored_leaves, [-1, self._classes]), index)
         return g.ReduceSum(g.cast(values, np.float64), [1], keepdims=0)
 
     def _for_batch(self, g: Any, rows: str, matrix: str) -> str:
-        """Work out all rows' responses to all features of a run, and then send the rows down its trees."""
-        length, whole = self.features.shape[1], min(WHOLE_LEVELS, self._depth)
+        """Work out all rows' responses to all features of a run, try the top levels of its trees, and go on."""
+        finish: Callable[..., str]
+        tables: list[Any]
+        if self._depth <= WHOLE_LEVELS:
+            digits = _step_digits(self.leaves)
+            finish = partial(self._add_steps, places=digits.shape[2] // self._classes)
+            tables = [self.leaves[:, :, 0].sum(1, float), *digits]
+        else:
+            finish, tables = self._walk_on, [self._stored_leaves]
+            for level in range(WHOLE_LEVELS, self._depth):
+                tables += [self.features[..., _nodes(level)], self.cuts[..., _nodes(level)]]
 
         def respond(g: Any, *corners: str) -> str:
             return sum_terms(g, [g.Gather(matrix, entries) for entries in corners])
 
-        def add_run(g: Any, sums: str, features: str, cuts: str, leaves: str, pieces: str, *corners: str) -> str:
+        def add_run(g: Any, sums: str, *lists: list[str]) -> str:
+            (pieces, *corners), features, cuts, tables = lists
             by_piece = g.stack(respond, *(g.Slice(own, [0], pieces) for own in corners), dtype=np.int16)
             responses = g.Flatten(by_piece, axis=2)
-            reached = g.cast(_try_levels(g, whole, features, cuts, responses), np.int32)
-            index = g.Add(reached, 2**whole * np.arange(length, dtype=np.int32)[:, None])
-            for level in range(whole, self._depth):
-                own_features, own_cuts = (g.Transpose(g.Gather(array, _nodes(level))) for array in (features, cuts))
-                index = _descend(g, index, own_features, own_cuts, partial(g.GatherElements, responses))
-            values = g.Reshape(g.Gather(g.cast(leaves, np.float32), index), [length, -1])
-            total = g.Reshape(g.MatMul(np.ones((1, length), np.float32), values), [-1, self._classes])
-            return g.Add(sums, g.cast(total, np.float64))
+            above = [g.GreaterOrEqual(g.Gather(responses, own), cut) for own, cut in zip(features, cuts, strict=True)]
+            return g.Add(sums, finish(g, _right_turns(g, above), responses, *tables))
 
-        arrays = self.features.swapaxes(1, 2), self.cuts.swapaxes(1, 2), self.leaves, self.pieces[:, None]
-        return g.fold(add_run, g.zeros(rows, self._classes), *arrays, *self.corners)
+        tried = range(2 ** min(WHOLE_LEVELS, self._depth) - 1)
+        features, cuts = [self.features[..., node] for node in tried], [self.cuts[..., node, None] for node in tried]
+        lists = [self.pieces[:, None], *self.corners], features, cuts, tables
+        return g.fold(add_run, g.zeros(rows, self._classes), *lists)
+
+    def _add_steps(self, g: Any, turns: list[str], _: str, leftmost: str, *digits: str, places: int) -> str:
+        """Sum a run's leaves by matrix products: a row starts at the `leftmost`, and each right turn adds a step."""
+        products = (g.MatMulInteger(own, turn, ZERO_DIGIT) for own, turn in zip(digits, turns, strict=True))
+        by_place = g.Reshape(g.cast(reduce(g.Add, products), np.float64), [places, -1])
+        total = g.Reshape(g.MatMul(256.0 ** np.arange(places), by_place), [self._classes, -1])
+        return g.Add(g.Transpose(total), leftmost)
+
+    def _walk_on(self, g: Any, turns: list[str], responses: str, leaves: str, *below: str) -> str:
+        """Walk on from where the `turns` lead, by the features and cuts of each level `below`, and sum the leaves."""
+        length, reached = self.features.shape[1], turns[0]
+        for level in range(1, WHOLE_LEVELS):  # a level's turns add up to the next binary digit of the node reached
+            reached = reduce(g.Add, [reached, reached, *(turns[node] for node in _nodes(level))])
+        index = g.Add(g.cast(reached, np.int32), 2**WHOLE_LEVELS * np.arange(length, dtype=np.int32)[:, None])
+        for features, cuts in zip(below[::2], below[1::2], strict=True):
+            index = _descend(g, index, features, cuts, partial(g.GatherElements, responses))
+        values = g.Reshape(g.Gather(g.cast(leaves, np.float32), index), [length, -1])
+        total = g.Reshape(g.MatMul(np.ones((1, length), np.float32), values), [-1, self._classes])
+        return g.cast(total, np.float64)
 
 
 def _nodes(level: int) -> np.ndarray:
@@ -114,22 +145,33 @@ def _descend(g: Any, index: str, features: Any, cuts: Any, respond: Callable[[st
     return g.Add(g.Add(index, index), g.cast(above, np.int32))
 
 
-def _try_levels(g: Any, count: int, features: str, cuts: str, responses: str) -> str:
-    """Give the place that each row reaches under the first `count` levels, as uint8 (trees, n).
+def _right_turns(g: Any, above: list[str]) -> list[str]:
+    """Tell for each node which rows reach it and go right, as int8 (trees, n), from which are `above` its cut."""
+    turns = [above[0]]
+    reached: dict[int, str] = {}
+    for node in range(1, len(above)):
+        parent = (node - 1) // 2
+        if node % 2 == 0:
+            reached[node] = turns[parent]
+        else:
+            reached[node] = g.Xor(reached[parent], turns[parent]) if parent else g.Not(turns[0])
+        turns.append(g.And(reached[node], above[node]))
+    return [g.cast(turn, np.int8) for turn in turns]
 
-    `features` and `cuts` are (nodes, trees). From the bottom up, each node takes the place that the chosen child leads
-    to. Arithmetic makes that choice far sooner than Where.
+
+def _step_digits(leaves: np.ndarray) -> np.ndarray:
+    """Give each node's step: the leftmost leaf under its right child, less the leftmost under its left child.
+
+    `leaves` are (runs, trees, leaves, classes). The steps are written in base 256, with digits from -128 to 127, as
+    uint8 (nodes, runs, places * classes, trees). There are as many places as it takes, and the lowest is first.
     """
-    levels = [np.zeros(1, int)]  # each holds the left children of the level above, and then the right ones
-    for _ in range(count - 1):
-        levels.append(np.concatenate([2 * levels[-1] + 1, 2 * levels[-1] + 2]))
-
-    def above(level: np.ndarray) -> str:
-        own_responses, own_cuts = g.Gather(responses, g.Gather(features, level)), g.Gather(cuts, level)
-        return g.cast(g.GreaterOrEqual(own_responses, g.Unsqueeze(own_cuts, [2])), np.uint8)
-
-    reached = g.Add(above(levels[-1]), 2 * (levels[-1] - levels[-1][0]).astype(np.uint8)[:, None, None])
-    for level in levels[-2::-1]:
-        left, right = (g.Slice(reached, [first], [first + len(level)]) for first in (0, len(level)))
-        reached = g.Add(left, g.Mul(above(level), g.Sub(right, left)))
-    return g.Squeeze(reached, [0])
+    levels = []
+    while leaves.shape[2] > 1:
+        levels.append(np.subtract(leaves[:, :, 1::2], leaves[:, :, ::2], dtype=np.int32))
+        leaves = leaves[:, :, ::2]
+    steps = np.concatenate(levels[::-1], axis=2).transpose(2, 0, 3, 1)
+    digits: list[np.ndarray] = []
+    while not digits or steps.any():
+        steps, digit = np.divmod(steps + ZERO_DIGIT, 256)
+        digits.append(digit.astype(np.uint8))
+    return np.concatenate(digits, axis=2)
