@@ -53,6 +53,7 @@ def gpu_errors() -> Iterator[None]:
 
 
 def _gist(error: Exception) -> str:
+    """Shorten CuPy's message to one line, without the rules that it draws around it."""
     return " ".join(str(error).replace("=", "").split())[:200]
 
 

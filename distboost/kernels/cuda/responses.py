@@ -1,4 +1,8 @@
-"""Filters' responses and their coarse bins on a GPU. A feature is the six corners of a NODE."""
+"""Filters' responses and their coarse bins on a GPU.
+
+`matrix` is (corners, rows): the integral images, with one row of the data in each column. `features` is int32
+(features, 6): the six entries of the matrix that a filter combines, or -1 where the array is not filled.
+"""
 
 from typing import Any
 
@@ -10,14 +14,18 @@ from distboost.kernels.cuda.device import rawkernel
 
 WARP = 32
 WHOLE_WARP = 0xFFFFFFFF
+"""The mask of all threads of a warp."""
 BINS = 192
 ZERO_BIN = BINS // 2 - 1
 """The response 0, which a fifth of all are, has this bin to itself."""
 FRACTION_BITS = 23
+"""Bins are computed in fixed point, with this many bits after the point."""
 RISE = (ZERO_BIN << FRACTION_BITS) // 2
+"""What each of the two ramps in `bin_of` adds at most: half of the bins on one side of zero."""
 BEYOND = 2**27
 """No response is this far from 0."""
 PROBES = 8
+"""The rows that each thread samples to choose a feature's scales."""
 
 
 @rawkernel(device=True)
@@ -38,7 +46,7 @@ def warp_min(value: Any) -> Any:
 
 @rawkernel(device=True)
 def _span(matrix: ndarray, features: ndarray, k: Any, first: Any, second: Any, i: Any) -> Any:
-    """Give row i's entry at one corner less that at another: unsigned, as only that may wrap in CUDA."""
+    """Subtract one corner's entry of row i from another's. It is unsigned, as only that may wrap in CUDA."""
     return np.uint32(matrix[features[k, first], i]) - np.uint32(matrix[features[k, second], i])
 
 
@@ -52,14 +60,15 @@ def respond(matrix: ndarray, features: ndarray, k: Any, i: Any) -> Any:
 
 
 @rawkernel(device=True)
-def bin_of(r: Any, scales: ndarray, k: Any) -> Any:
-    """Bin by two ramps: a steep one near zero, where responses crowd, and a gentle one out to the largest.
+def bin_of(response: Any, scales: ndarray, k: Any) -> Any:
+    """Give the bin of a response to feature k, as the sum of two clipped linear ramps.
 
-    The bin of a response only ever rises with it, so any scales give a right answer; good ones give it sooner.
+    A steep ramp covers the range near zero, where responses crowd, and a gentle one reaches the largest response. The
+    bin never falls as the response rises, so any scales give the right stump, and good ones give it sooner.
     """
     knee, top = scales[k, 0], scales[k, 2]
-    height = max(min(r, knee), -knee) * scales[k, 1] + max(min(r, top), -top) * scales[k, 3]
-    return (height >> FRACTION_BITS) + np.int32(r > 0) + ZERO_BIN
+    height = max(min(response, knee), -knee) * scales[k, 1] + max(min(response, top), -top) * scales[k, 3]
+    return (height >> FRACTION_BITS) + np.int32(response > 0) + ZERO_BIN
 
 
 @rawkernel(device=True)
@@ -78,18 +87,21 @@ def bin_start(b: Any, scales: ndarray, k: Any) -> Any:
 
 @rawkernel()
 def choose_scales(matrix: ndarray, features: ndarray, scales: ndarray) -> None:
-    """Fill int32 `scales` (features, 4) with the end and the slope of both ramps, from a few rows. A warp a feature."""
-    k, t = np.int32(jit.blockIdx.x), np.int32(jit.threadIdx.x)
+    """Fill int32 `scales` (features, 4) with the end and the slope of both ramps, from a sample of the rows.
+
+    The steep ramp ends at the mean absolute response that is not 0. Each feature takes one warp.
+    """
+    k, lane = np.int32(jit.blockIdx.x), np.int32(jit.threadIdx.x)
     if features[k, 0] < 0:
         return
-    sizes = np.int64(0)
-    count = np.int32(0)
+    absolute_sum = np.int64(0)
+    nonzero = np.int32(0)
     top = 1
     for probe in jit.range(PROBES, unroll=True):
-        r = respond(matrix, features, k, matrix.shape[1] // WARP * probe // PROBES * WARP + t)
-        sizes += max(r, -r)
-        count += np.int32(r != 0)
-        top = max(top, r, -r)
-    mean, top = max(warp_sum(sizes) // max(warp_sum(count), 1), 1), -warp_min(-top)
-    if t == 0:
+        response = respond(matrix, features, k, matrix.shape[1] // WARP * probe // PROBES * WARP + lane)
+        absolute_sum += max(response, -response)
+        nonzero += np.int32(response != 0)
+        top = max(top, response, -response)
+    mean, top = max(warp_sum(absolute_sum) // max(warp_sum(nonzero), 1), 1), -warp_min(-top)
+    if lane == 0:
         scales[k, 0], scales[k, 1], scales[k, 2], scales[k, 3] = mean, RISE // mean, top, RISE // top

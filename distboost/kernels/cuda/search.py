@@ -1,4 +1,4 @@
-"""What stays on a GPU, and the order of its kernels.
+"""The arrays that stay on a GPU between rounds, and the launches of its kernels.
 
 Each of a round's two steps is recorded once as a CUDA graph, copies included, and then costs the host one call.
 """
@@ -21,22 +21,24 @@ from distboost.kernels.cuda.weights import reweight
 TILE = 8192
 """Rows that all features visit before the next are read, so that the matrix comes from the cache."""
 GROUP = SHEETS * TRIO
+"""The features of one block of `fill`. A search is padded to a multiple of this."""
 PAIRS = 2**18
 """Features times boosters whose histograms are kept at a time."""
 PAIR_BYTES = 2 * 4 * SHEET // (TRIO * BOOSTERS) + 100
+"""The memory for one feature and one booster: two histograms, and room for bounds, queue and results."""
 SPARE_BYTES = 2**25
 """For the kernels' code and the graphs."""
 
 
 def batch_size(boosters: int) -> int:
-    """Count the most features in one search."""
+    """Give the most features that one search can take."""
     return PAIRS // _round_up(boosters, BOOSTERS) // GROUP * GROUP
 
 
 def bytes_needed(matrix: np.ndarray, boosters: int, features: int) -> int:
     """Estimate the GPU memory of a search of so many `features` a round."""
-    slots, batch = _round_up(boosters, BOOSTERS), _round_up(min(features, batch_size(boosters)), GROUP)
-    return matrix.nbytes + matrix.shape[1] * (2 + 8 * boosters + 4 * slots) + slots * batch * PAIR_BYTES + SPARE_BYTES
+    padded, batch = _round_up(boosters, BOOSTERS), _round_up(min(features, batch_size(boosters)), GROUP)
+    return matrix.nbytes + matrix.shape[1] * (2 + 8 * boosters + 4 * padded) + padded * batch * PAIR_BYTES + SPARE_BYTES
 
 
 def _round_up(count: int, step: int) -> int:
@@ -44,16 +46,18 @@ def _round_up(count: int, step: int) -> int:
 
 
 class PinnedArray:
-    """An array on the GPU and its twin in pinned memory. Copies join the current stream, and nobody waits for them."""
+    """An array on the GPU with a copy in pinned host memory. Transfers are asynchronous, on the current stream."""
 
     def __init__(self, shape: tuple[int, ...], dtype: type) -> None:
         self.host, self.device = cupyx.zeros_pinned(shape, dtype), cupy.zeros(shape, dtype)
 
     def upload(self) -> cupy.ndarray:
+        """Start to copy the host's array to the GPU, and give the GPU's."""
         self._copy(self.device.data.ptr, self.host.ctypes.data)
         return self.device
 
     def download(self) -> None:
+        """Start to copy the GPU's array to the host."""
         self._copy(self.host.ctypes.data, self.device.data.ptr)
 
     def _copy(self, target: int, source: int) -> None:
@@ -96,13 +100,14 @@ class DeviceSearch:
             self._reweight_graph.launch(self._stream)
 
     def search(self, features: np.ndarray) -> np.ndarray:
-        """Give the results of `collect`, for 1 to `batch_size` features."""
-        count, whole = len(features), _round_up(len(features), GROUP)
+        """Find each booster's best stump among 1 to `batch_size` features, in the form that `collect` gives."""
+        count, padded = len(features), _round_up(len(features), GROUP)
         with gpu_errors():
-            if whole > self._capacity:
-                self._make_room(whole)
+            if padded > self._capacity:
+                self._make_room(padded)
+            # The padding repeats the last feature, and never wins, as ties go to the first.
             host = self._features.host
-            host[:count], host[count:whole], host[whole:] = features, features[-1], -1  # a later copy loses its tie
+            host[:count], host[count:padded], host[padded:] = features, features[-1], -1
             self._search_graph.launch(self._stream)
             self._stream.synchronize()
         return self._results.host.copy()
@@ -131,12 +136,14 @@ class DeviceSearch:
         return self._stream.end_capture()
 
     def _launch_reweight(self) -> None:
+        """Upload the round's stumps, and launch the update of the row weights."""
         self._totals.fill(0)
         stumps = self._stumps.upload(), self._factors.upload()
         grid = math.ceil(len(self._owners) / 1024), self._boosters
         reweight[grid, 256](self._matrix, self._owners, *stumps, self._weights, self._coarse, self._totals)
 
     def _launch_search(self) -> None:
+        """Launch a search: histograms, lower bounds, the exact search of what is left, and the download."""
         matrix, features, scales, histograms = self._matrix, self._features.upload(), self._scales, self._histograms
         histograms.fill(0)
         self._queued.fill(0)

@@ -13,7 +13,7 @@ from distboost.kernels.cuda.responses import WARP, respond, warp_sum
 from distboost.types.fixed_point import LIGHTEST
 
 CUT, FLIPPED = 6, 7
-"""A stump is eight int32: its feature, and then these."""
+"""A stump is eight int32: the six corners of its feature, and then these two."""
 
 
 @rawkernel(device=True)
