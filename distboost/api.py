@@ -10,18 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from distboost.data.locations import is_url
-from distboost.data.options import Source
+from distboost.data.options import Source, as_source
+from distboost.data.readers.formats import locate
 from distboost.model.detector import Detector
 from distboost.model.predictor import Classifier
 from distboost.reporting.summary import write_report
 from distboost.runs import folder as run_folder
 from distboost.runs.checkpoint import Checkpoint, CheckpointWriter, check_exists, damaged, read_checkpoint
+from distboost.runs.detection.options import is_boxed
 from distboost.runs.display import Display
 from distboost.runs.metrics import run_metrics
 from distboost.runs.migration import round_results
 from distboost.runs.trainer import BaseTrainer, Data
 from distboost.tasks import Task, task_of
+from distboost.types.dataset import Dataset
 from distboost.types.errors import DistboostError
+from distboost.types.photos import PhotoSet
 from distboost.types.settings import Placement, Settings
 
 CHECKPOINT_SECONDS = 2.0
@@ -96,9 +100,23 @@ def resume(
             data = replace(saved.source, data=str(data))
         if not (data := data or saved.source):
             raise DistboostError(f"{folder}: was trained on data in memory; hand the same data to resume()")
+        _check_same_task(saved, data, folder)
         task = task_of(data)
         trainer = task.trainer(data, settings, placement or Placement(), display, saved)
         return _run(task, trainer, saved, folder, time_limit)
+
+
+def _check_same_task(saved: Checkpoint, data: Data, folder: Path) -> None:
+    """Refuse to resume a classifier's run on photos with boxes, or a detector's run on anything else."""
+    if is_boxed(data) == saved.is_detector:
+        return
+    name = "the data" if isinstance(data, Dataset | PhotoSet) else as_source(data).data
+    advice = "give the run's own data, or start a new run"
+    if not saved.is_detector:
+        raise DistboostError(f"{folder}: is a classifier's run, but {name} has boxes, which train a detector; {advice}")
+    if not isinstance(data, Dataset):
+        locate(name)  # data that is missing is refused as such
+    raise DistboostError(f"{folder}: is a detector's run, but {name} has no boxes; {advice}")
 
 
 def _absolute(source: Source) -> Source:

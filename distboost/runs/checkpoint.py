@@ -51,6 +51,11 @@ class Checkpoint:
     moved: int = 0
     format: int = FORMAT
 
+    @property
+    def is_detector(self) -> bool:
+        """Whether the run trains a detector. Only a detector's windows have stacked channels."""
+        return self.channels is not None and self.channels.stacked > 1
+
     def channels_for(self, schema: Schema) -> Channels | None:
         """Give the run's channels, if they must not be chosen anew."""
         if self.format == 1 and self.settings.trees and isinstance(schema, ImageSchema):

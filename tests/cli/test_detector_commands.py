@@ -59,6 +59,13 @@ def test_a_run_that_ran_out_of_time_resumes_to_the_same_model(run):
     assert history == Path("shapes-run/history.csv").read_text() and len(rows_of(history)) == 48
 
 
+def test_a_resume_with_the_other_kind_of_data_is_refused_by_its_cause(run, small_npz):
+    run(f"train {small_npz} --rounds 2 --filters 40 --out classifier")
+    assert "classifier: is a classifier's run, but shapes has boxes" in run("train shapes --resume classifier", 1)
+    assert f"is a detector's run, but {small_npz} has no boxes" in run(f"train {small_npz} --resume shapes-run", 1)
+    assert "moved: no such file or folder" in run("train moved --resume shapes-run", 1)
+
+
 def test_without_test_photos_the_page_shows_training_photos(run, parts_with_boxes):
     write_voc(Path("few"), {"train": parts_with_boxes["train"][:1]})
     assert "mAP" not in run("train few --holdout 0 --rounds 8 --out untested")
