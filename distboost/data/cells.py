@@ -66,6 +66,7 @@ class Cells:
         origins: int64 (n,), each row's number as a spreadsheet counts.
         decimal: the decimal mark of any numbers in `text`.
         dates: the columns of `numbers` that came as dates, and hold days since 1970.
+        positions: each column's index in the user's file, which also has the labels; empty for an array or a frame.
     """
 
     numbers: np.ndarray
@@ -73,6 +74,7 @@ class Cells:
     origins: np.ndarray
     decimal: str = "."
     dates: frozenset[int] = frozenset()
+    positions: tuple[int, ...] = ()
 
     def spelled(self, column: int) -> Coded:
         """Give any column as tidy text, with None for what is missing."""
@@ -87,12 +89,14 @@ class Cells:
         """Keep some columns."""
         text = {new: self.text[old] for new, old in enumerate(columns) if old in self.text}
         dates = frozenset(new for new, old in enumerate(columns) if old in self.dates)
-        return Cells(self.numbers[:, columns], text, self.origins, self.decimal, dates)
+        positions = tuple(self.positions[old] for old in columns) if self.positions else ()
+        return Cells(self.numbers[:, columns], text, self.origins, self.decimal, dates, positions)
 
-
-def column_name(names: Sequence[str] | None, column: int) -> str:
-    """Spell a column's name for a message, or its position from 1 if it has none."""
-    return str(column + 1) if names is None else repr(names[column])
+    def column_name(self, names: Sequence[str] | None, column: int) -> str:
+        """Spell a column's name for a message or, if it has none, its position from 1 as --drop takes it."""
+        if names is not None:
+            return repr(names[column])
+        return str((self.positions[column] if self.positions else column) + 1)
 
 
 def tidy(text: str) -> str:

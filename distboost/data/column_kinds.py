@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from distboost.data.cells import AMOUNT, MISSING_NUMBERS, Cells, Coded, cell_number, column_name, listed, plain_number
+from distboost.data.cells import AMOUNT, MISSING_NUMBERS, Cells, Coded, cell_number, listed, plain_number
 from distboost.data.dates import ORDER_WORDS, date_fields, settle_order
 from distboost.data.labels import alike, looks
 from distboost.types.dataset import MAX_CATEGORIES, TableSchema, count_codes
@@ -35,7 +35,8 @@ def fit_table(
     notes: list[str] = []
     date_texts: list[str] = []
     for index in sorted({column for block in blocks for column in block.text}):
-        column, name = Coded.join([block.spelled(index) for block in blocks]), column_name(names, index)
+        column = Coded.join([block.spelled(index) for block in blocks])
+        name = blocks[0].column_name(names, index)
         kind = _kind(_tally(column.values, column.counts), column.categorical, blocks[0].decimal)
         if kind == "dates":
             dates.add(index)
@@ -51,7 +52,7 @@ def fit_table(
             notes += [f"{source}: column {name} {remark}." for remark in remarks]
     if sum(not kept for kept in categories.values()) == width:
         raise DistboostError(f"{source}: has no columns to learn from, only names, IDs or free text")
-    dated = ", ".join(column_name(names, index) for index in sorted(dates))
+    dated = ", ".join(blocks[0].column_name(names, index) for index in sorted(dates))
     order = settle_order(date_texts, f"{source}: column {dated}")
     if dates:
         notes.append(f"{source}: read column {dated} as dates{ORDER_WORDS[order]}, in days since 1970.")

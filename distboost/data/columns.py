@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from distboost.data.cells import Cells, cell_number, column_name, listed, tidy
+from distboost.data.cells import Cells, cell_number, listed, tidy
 from distboost.data.column_kinds import fit_table
 from distboost.data.dates import ORDER_WORDS, settle_order, text_days
 from distboost.data.frames import array_cells, as_array, frame_cells, is_frame
@@ -70,7 +70,7 @@ def to_rows(cells: Cells, schema: TableSchema, source: str) -> np.ndarray:
             )
             named = ", ".join(f"{text[:40]!r} (row {cells.origins[row]})" for row, text in strays[:6])
             raise DistboostError(
-                f"{source}: column {column_name(schema.columns, column)} must hold {wanted}, but has {named}"
+                f"{source}: column {cells.column_name(schema.columns, column)} must hold {wanted}, but has {named}"
                 f"{', ...' * (len(strays) > 6)}; mend or empty those cells, or drop the column"
             )
         x[:, column] = np.array(values)[coded.codes]
@@ -93,20 +93,21 @@ class UnseenCategories:
     def __init__(self, schema: TableSchema) -> None:
         self._names = schema.columns
         self._readers = {column: _category_reader(kept) for column, kept in enumerate(schema.categories or ()) if kept}
-        self._unseen: dict[int, list[str]] = {column: [] for column in self._readers}
+        self._unseen: dict[str, list[str]] = {}
 
     def add(self, block: Cells) -> Cells:
         """Look through a block, and hand it on."""
         for column, read in self._readers.items():
             new = {text for text in block.spelled(column).values if text and np.isnan(read(text))}
-            self._unseen[column] = sorted(new.union(self._unseen[column]))[:KEPT_UNSEEN]
+            name = block.column_name(self._names, column)
+            self._unseen[name] = sorted(new.union(self._unseen.get(name, ())))[:KEPT_UNSEEN]
         return block
 
     def notes(self, source: str) -> list[str]:
         """Write a note for each column that has any."""
         return [
-            f"{source}: in column {column_name(self._names, column)}, new categories count as missing: {listed(texts)}."
-            for column, texts in self._unseen.items()
+            f"{source}: in column {name}, new categories count as missing: {listed(texts)}."
+            for name, texts in self._unseen.items()
             if texts
         ]
 
@@ -148,5 +149,5 @@ def _refuse_any(wrong: np.ndarray, fault: str, cells: Cells, schema: TableSchema
     if wrong.any():
         row, column = np.argwhere(wrong)[0]
         raise DistboostError(
-            f"{source}: row {cells.origins[row]}, column {column_name(schema.columns, column)} {fault}"
+            f"{source}: row {cells.origins[row]}, column {cells.column_name(schema.columns, column)} {fault}"
         )

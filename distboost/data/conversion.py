@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from distboost.data import images
-from distboost.data.cells import Cells, column_name
+from distboost.data.cells import Cells
 from distboost.data.column_kinds import fit_table
 from distboost.data.columns import to_columns, to_rows
 from distboost.data.readers.parts import Part, report_faults
@@ -77,7 +77,8 @@ def _fit_table(blocks: list[Cells], part: Part, training: np.ndarray) -> tuple[T
     empty = np.logical_and.reduce([np.isnan(block.numbers).all(0) for block in blocks])
     counting = (np.diff(blocks[0].numbers[:1000], axis=0) == 1).all(0) & (len(training) >= 20 and schema.width > 1)
     for columns, remark in ((empty, "has no values"), (counting, "counts the rows; if it is an ID, --drop it")):
-        notes += [f"{part.name}: column {column_name(part.columns, c)} {remark}." for c in np.flatnonzero(columns)[:6]]
+        names = [blocks[0].column_name(part.columns, column) for column in np.flatnonzero(columns)[:6]]
+        notes += [f"{part.name}: column {name} {remark}." for name in names]
     if not (schema.columns and schema.categories):
         return schema, notes
     used = [column for column, kept in enumerate(schema.categories) if kept != ()]

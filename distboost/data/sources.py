@@ -9,13 +9,14 @@ import numpy as np
 from distboost.data import images
 from distboost.data.conversion import converted
 from distboost.data.copies import near_copies_note
+from distboost.data.leakage import leakage_notes
 from distboost.data.memory import free_memory, require_memory
 from distboost.data.options import Source
 from distboost.data.plan import plan_dataset, rows_to_test
 from distboost.data.readers.formats import check_options, locate, open_test
 from distboost.data.readers.parts import Progress, ReadRequest, report_faults
 from distboost.data.rows import PartRows
-from distboost.types.dataset import Dataset, ImageSchema, Label, Schema, Split
+from distboost.types.dataset import Dataset, ImageSchema, Label, Schema, Split, TableSchema
 from distboost.types.errors import DistboostError
 
 
@@ -37,6 +38,8 @@ def read_dataset(source: Source, progress: Progress | None = None, stream: bool 
     notes = plan.notes
     if plan.holds_out and isinstance(plan.schema, ImageSchema) and train.groups is None:
         notes += tuple(near_copies_note(train, test))
+    if isinstance(plan.schema, TableSchema):
+        notes += tuple(leakage_notes(train, len(plan.classes), plan.sides[0].part, plan.schema.columns))
     return Dataset(train, test, plan.classes, plan.schema, notes)
 
 

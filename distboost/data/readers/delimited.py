@@ -195,4 +195,5 @@ def _odd_block(
         else:
             numbers[:, column] = np.array(values)[coded.codes]
     keys = {place: Coded.of([cells[place] for cells in rows]) for place in key_columns(header)}
-    return Block(Cells(numbers, words, np.array(origins, np.int64), dialect.decimal), keys), row - done
+    features = Cells(numbers, words, np.array(origins, np.int64), dialect.decimal, positions=header.features)
+    return Block(features, keys), row - done

@@ -47,7 +47,7 @@ def arrow_block(table: pa.RecordBatch, header: Header, origins: np.ndarray, deci
             numbers[:, column] = array_days(values) if column in days else values
     text = {column: _coded(features[column]) for column, plain in enumerate(numeric) if not plain}
     keys = {place: _coded(table[str(place)]) for place in key_columns(header)}
-    return Block(Cells(numbers, text, origins, decimal, dates), keys)
+    return Block(Cells(numbers, text, origins, decimal, dates, header.features), keys)
 
 
 def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]], request: ReadRequest) -> Part:

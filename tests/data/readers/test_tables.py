@@ -124,6 +124,35 @@ def test_a_table_without_a_header(text, label):
     assert np.array_equal(read_test(Source("t.CSV"), dataset.schema, dataset.classes).y, dataset.train.y)
 
 
+@pytest.mark.parametrize("title", ["My title,,,\n", "My title,,,\nBy me,,,\n,,,\n", ",,My title,\n"])
+@pytest.mark.parametrize("label", ["first", "last"])
+def test_a_padded_title_above_a_column_of_text(title, label):
+    rows = "".join(f"{'rgb'[i % 3]},{i}.5,{i % 4},{'xy'[i % 2]}\n" for i in range(12))
+    clean, titled = (read(text, label=label, drop=()) for text in (rows, title + rows))
+    assert (titled.classes, titled.schema) == (clean.classes, clean.schema) and "My title" in titled.notes[0]
+    assert titled.train.x.tolist() == predicted(title + rows, clean.schema) == clean.train.x.tolist()
+
+
+def test_a_padded_title_above_a_column_of_ids_could_be_a_row(refused):
+    rows = "".join(f"P{i},{i}.5,{'xy'[i % 2]}\n" for i in range(12))
+    dataset = read("My title,,\n" + rows, label="last", drop=())
+    assert len(dataset.train) == 12 and "passed over the title" in dataset.notes[0]
+    refused(lambda: predicted("My title,,\n" + rows, dataset.schema), "'My title'", "a title or data", "--no-header")
+    assert len(predicted("P99,,\n" + rows, dataset.schema, header=False)) == 13
+    assert len(predicted("P3,,\n" + rows, dataset.schema)) == 13
+
+
+def test_without_a_header_messages_give_a_columns_position_in_the_file(refused):
+    rows = "".join(f"{'xy'[i % 2]},{i},P{i},{'rgb'[i % 3]},{i}.25\n" for i in range(24))
+    dataset = read(rows, label="first", drop=())
+    assert "column 2 counts the rows" in " ".join(dataset.notes) and "left out column 3" in " ".join(dataset.notes)
+    refused(lambda: read(rows.replace("23.25", "inf"), label="first", drop=()), "row 24, column 5 is infinity")
+    refused(lambda: predicted(rows.replace("23.25", "tall"), dataset.schema), "column 5 must hold")
+    said = []
+    predicted(rows.replace(",r,", ",new,"), dataset.schema, say=said.append)
+    assert "in column 4, new categories" in said[0]
+
+
 def test_a_first_row_with_one_number_is_no_title():
     Path("t.csv").write_text("7,\n5,2\n3,4\n")
     ((_, rows),) = read_inputs(["t.csv"], TableSchema(2))
