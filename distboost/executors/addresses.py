@@ -1,4 +1,4 @@
-"""Whether a cluster is there, found out without Ray, which takes long to import and a minute to give up."""
+"""Finding a cluster and checking that it answers, without Ray, which is slow to import and to give up."""
 
 import os
 import socket
@@ -12,9 +12,10 @@ from typing import Any
 from distboost.types.errors import DistboostError
 
 ANSWER_SECONDS = 8.0
+"""The time that a head has to answer."""
 
 SETTINGS_FRAME = 4
-GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, SETTINGS_FRAME, 0, 0, 0, 0, 0])
+HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, SETTINGS_FRAME, 0, 0, 0, 0, 0])
 """How HTTP/2 begins (RFC 9113, 3.4). Ray's head speaks gRPC, and so answers with its own settings."""
 
 
@@ -27,8 +28,8 @@ def cluster_file() -> Path:
 def started_address() -> tuple[str, Path] | None:
     """Give the address that `ray start` left on this machine, and the file that holds it.
 
-    A running node that was given `--temp-dir` goes before the usual file, which may be stale. RAY_TMPDIR, if it is
-    set, says where alone to look.
+    A running node that was given `--temp-dir` goes before the usual file, which may be stale. If RAY_TMPDIR is
+    set, no other folder is tried.
     """
     moved = [] if "RAY_TMPDIR" in os.environ else _raylet_folders()
     for file in [*(folder / cluster_file().name for folder in moved), cluster_file()]:
@@ -73,19 +74,19 @@ def probe(address: str, seconds: float) -> str | None:
         return "is not an address"
     outcome: list[str | None] = [f"no Ray cluster answers within {seconds:g} s"]
 
-    def greet() -> None:
+    def connect() -> None:
         try:
-            with socket.create_connection((host.strip("[]"), int(port)), 2 * seconds) as line:
+            with socket.create_connection((host.strip("[]"), int(port)), 2 * seconds) as connection:
                 if os.environ.get("RAY_USE_TLS", "").lower() not in ("1", "true"):
-                    line.sendall(GREETING)
-                    with line.makefile("rb") as answer:  # Windows refuses MSG_WAITALL on a socket with a timeout
+                    connection.sendall(HTTP2_PREFACE)
+                    with connection.makefile("rb") as answer:  # Windows refuses MSG_WAITALL on a socket with a timeout
                         if answer.read(4)[3:] != bytes([SETTINGS_FRAME]):
                             raise OSError("something else does")
             outcome.append(None)
         except (OSError, UnicodeError) as error:
             outcome.append(f"no Ray cluster answers ({getattr(error, 'strerror', None) or error})")
 
-    caller = threading.Thread(target=greet, daemon=True)  # a look-up of the host's name obeys no timeout
-    caller.start()
-    caller.join(seconds)
+    thread = threading.Thread(target=connect, daemon=True)  # a look-up of the host's name obeys no timeout
+    thread.start()
+    thread.join(seconds)
     return outcome[-1]

@@ -9,7 +9,7 @@ ray_is_stuck = Event()
 
 
 def exit_status(status: int) -> int:
-    """Give a command's `status` back, and see to it that the process ends with it. The caller flushes the streams."""
+    """Return a command's `status`. If Ray is stuck, exit with it before Ray's handler runs; the caller must flush."""
     if ray_is_stuck.is_set():
         atexit.register(os._exit, status)
     return status

@@ -1,4 +1,4 @@
-"""Choosing the executor."""
+"""Choosing between threads and a Ray cluster, and starting that executor."""
 
 import math
 import os
@@ -19,6 +19,7 @@ from distboost.types.settings import Placement
 Say = Callable[[str], None]
 
 STALE_SECONDS = 1.5
+"""A cluster that the user did not name has only this long to answer, as its address may be left over."""
 
 
 def find_cluster(placement: Placement, say: Say) -> str | None:
@@ -58,7 +59,7 @@ def _discovered(say: Say) -> str | None:
 
 
 def _connected_address() -> str | None:
-    """Tell where the caller's own `ray.init` leads, and refuse one through Ray Client."""
+    """Give the address of the cluster that the caller has joined with `ray.init`, if any. Refuses Ray Client."""
     ray, client = sys.modules.get("ray"), sys.modules.get("ray.util.client")
     if client and client.ray.is_connected():
         raise DistboostError(
@@ -88,7 +89,7 @@ def start_executor(learner: Learner, placement: Placement, address: str | None, 
 
 
 def _read_only(job: Job) -> Job:
-    """Give the job as the object store would give it, so that Numba compiles once for both executors."""
+    """Make the job's arrays read-only, as Ray's object store does, so that Numba compiles once for both executors."""
     buffers: list[pickle.PickleBuffer] = []
     frame = pickle.dumps(job, 5, buffer_callback=buffers.append)
     return pickle.loads(frame, buffers=[buffer.raw().toreadonly() for buffer in buffers])

@@ -16,7 +16,7 @@ WORTH_A_THREAD = 100_000
 
 
 class ThreadPool:
-    """Threads that take over work sooner than those of `concurrent.futures`, as rounds take milliseconds."""
+    """A thread pool with less latency than that of `concurrent.futures`, as a round takes only milliseconds."""
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
@@ -30,9 +30,10 @@ class ThreadPool:
         if len(items) == 1 or self.threads == 1 or work < 2 * WORTH_A_THREAD:
             return [function(item) for item in items]
         results: list[Any] = [None] * len(items)
-        waiting, outcomes = iter(range(len(items))), SimpleQueue[BaseException | None]()
+        waiting = iter(range(len(items)))  # shared by the threads
+        outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
 
-        def take() -> None:
+        def run_items() -> None:
             try:
                 for index in waiting:
                     results[index] = function(items[index])
@@ -46,14 +47,15 @@ class ThreadPool:
             self._others.append(Thread(target=self._serve, daemon=True))
             self._others[-1].start()
         for _ in range(others):
-            self._calls.put(take)
-        take()
+            self._calls.put(run_items)
+        run_items()
         for error in [outcomes.get() for _ in range(others + 1)]:
             if error:
                 raise error
         return results
 
     def _serve(self) -> None:
+        """Run calls from the queue until it gives None."""
         while call := self._calls.get():
             call()
             del call  # and with it the arrays that it holds

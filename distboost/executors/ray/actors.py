@@ -1,6 +1,6 @@
 """What runs in the actors' processes.
 
-This module travels to the nodes by value and imports distboost late, so that a node which lacks distboost, or has
+This module is pickled by value and imports distboost late, so that a node which lacks distboost, or has
 another version, can still say so.
 """
 
@@ -38,7 +38,11 @@ class Actor:
         """Answer even during a long call, unless the process hangs."""
 
     def load(self, version: str, job: list[ray.ObjectRef], threads: int, part: Any) -> None:
-        """Check that this node has the driver's code, and build the worker or boosters from the job."""
+        """Check that this node has the driver's code, and build the worker or the boosters from the job.
+
+        `job` is in a list so that Ray does not unpickle it before that check. `part` is a worker's device, or the range
+        of the boosters.
+        """
         try:
             own = installed_version()
         except ImportError as error:
@@ -72,7 +76,7 @@ class WorkerActor(Actor):
 
 
 class BoosterActor(Actor):
-    """The actor of one or more boosters."""
+    """The actor that keeps the weights and scores of one or more boosters."""
 
     def _make(self, job: Any, pool: Any, which: range) -> Any:
         return job.boosters(which, pool)

@@ -16,7 +16,7 @@ from distboost.types.errors import DistboostError
 from distboost.types.settings import Placement
 
 WAIT_VARIABLE, WAIT_SECONDS = "DISTBOOST_NODE_WAIT", 600.0
-NEWS_SECONDS = 30.0
+REPORT_SECONDS = 30.0
 LAUNCHED_LABEL = "ray.io/node-group"
 """The label of nodes that `ray up` or KubeRay has started."""
 AUTOSCALER_FLAGS = ("--autoscaling-config", "--no-monitor")
@@ -37,18 +37,19 @@ def await_room(placement: Placement, address: str, say: Callable[[str], None]) -
     Each worker's room is asked for by a placement group. Unlike `request_resources`, these end with a driver that is
     killed, leave other jobs' requests alone, and are met in part where the cluster may not grow enough.
     """
-    unit, each = ("CPU", placement.threads or 1) if placement.device == "cpu" else ("GPU", 1)
+    unit, per_worker = ("CPU", placement.threads or 1) if placement.device == "cpu" else ("GPU", 1)
     workers = placement.workers or 1
-    if sum(node.units(placement.device) // each for node in living_nodes()) >= workers or not can_grow():
+    if sum(node.units(placement.device) // per_worker for node in living_nodes()) >= workers or not can_grow():
         return
-    longest, start, told = _longest_wait(), time.monotonic(), -math.inf
-    groups = [placement_group([{unit: each}]) for _ in range(workers)]
+    longest = _longest_wait()
+    start, last_report = time.monotonic(), -math.inf
+    groups = [placement_group([{unit: per_worker}]) for _ in range(workers)]
     try:
         while (granted := _granted(groups)) < workers and (waited := time.monotonic() - start) < longest:
-            if waited - told > NEWS_SECONDS:
-                told = waited
+            if waited - last_report > REPORT_SECONDS:
+                last_report = waited
                 say(
-                    f"Waiting for the autoscaler: there is room for {granted} of {workers} workers, with {each} "
+                    f"Waiting for the autoscaler: there is room for {granted} of {workers} workers, with {per_worker} "
                     f"{unit} each, after {waited:.0f} s of at most {longest:g} s ({WAIT_VARIABLE})"
                 )
             time.sleep(0.5)
@@ -60,7 +61,7 @@ def await_room(placement: Placement, address: str, say: Callable[[str], None]) -
                 remove_placement_group(group)
     if not granted and not any(node.units(placement.device) for node in living_nodes()):
         raise DistboostError(
-            f"{address}: the autoscaler brought no node with {each} free {unit} within {longest:g} s; see "
+            f"{address}: the autoscaler brought no node with {per_worker} free {unit} within {longest:g} s; see "
             f"`ray status`, or set {WAIT_VARIABLE} to more seconds"
         )
     if granted < workers:
@@ -74,6 +75,7 @@ def _granted(groups: list) -> int:
 
 
 def _longest_wait() -> float:
+    """Read how many seconds to wait for the autoscaler."""
     text = os.environ.get(WAIT_VARIABLE) or str(WAIT_SECONDS)
     with suppress(ValueError):
         if float(text) >= 0:

@@ -21,6 +21,7 @@ WHILE_JOINING = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,  # or, under `uv run`, every actor builds an environment
     "NUM_REDIS_GET_RETRIES": 1,  # the head has just answered, so a refusal is final
 }
+"""Values that `ray_constants` has during `ray.init`."""
 
 
 @contextmanager

@@ -23,8 +23,8 @@ from distboost.types.settings import Placement
 from distboost.types.text import counted
 
 POLL_SECONDS = 0.02
-MOST_TO_A_UNIT = 8
-"""Workers that may share one CPU or GPU. Each is a process."""
+MOST_WORKERS_PER_UNIT = 8
+"""The most workers that may share one CPU or GPU. Each is a process."""
 
 
 class RayExecutor:
@@ -37,7 +37,7 @@ class RayExecutor:
             stack.enter_context(connected(address))
             await_room(placement, address, say)
             nodes = await_free_nodes(placement.device, address, say)
-            home = next(node for node in nodes if node.id == ray.get_runtime_context().get_node_id())
+            driver_node = next(node for node in nodes if node.id == ray.get_runtime_context().get_node_id())
             slots = _slots(nodes, placement, address, say)
             context = RunContext(address, ray.put(learner.job), learner.job.lag, installed_version(), say)
             learner.job = job = ray.get(context.job)  # frees the driver's own copy
@@ -47,14 +47,11 @@ class RayExecutor:
             if job.booster_count > 1:  # compile their kernels once, into this node's cache
                 job.boosters(range(1), ThreadPool(1))
             pool = stack.enter_context(closing(ThreadPool(placement.local_threads())))
-            self._own = None if job.booster_count else DriverBoosters(job, pool)
-            booster_threads = placement.threads or home.cpus or pool.threads
-            self._boosters = BoosterActors(job.booster_count, home, booster_threads, context)
+            self._driver_boosters = None if job.booster_count else DriverBoosters(job, pool)
+            booster_threads = placement.threads or driver_node.cpus or pool.threads
+            self._boosters = BoosterActors(job.booster_count, driver_node, booster_threads, context)
             stack.callback(close_all, self._boosters.actors)
-            threads, used = sum(slot.threads for slot in slots), len({slot.node for slot in slots})
-            boosters = f", and {counted(len(self._boosters.actors), 'booster actor')}" if job.booster_count else ""
-            workers = f"{counted(len(slots), 'worker')} with {counted(threads, 'thread')} on {counted(used, 'node')}"
-            say(f"Ray cluster at {address}: {workers}{boosters}")
+            say(f"Ray cluster at {address}: {_describe(slots, len(self._boosters.actors))}")
             while any(actor.call for actor in self._workers.actors + self._boosters.actors):
                 self._workers.poll((), TICK_SECONDS)
                 list(self._boosters.poll((), TICK_SECONDS))
@@ -68,31 +65,46 @@ class RayExecutor:
         return answers
 
     def records(self, history: History, wait: bool) -> Iterator[Record]:
-        workers, boosters = self._workers, self._boosters
-        if self._own:
-            yield from self._own.records(history, wait)
-        elif time.monotonic() - self._polled > POLL_SECONDS or len(history) % BATCH == 0:
+        if self._driver_boosters:
+            yield from self._driver_boosters.records(history, wait)
+        else:
+            yield from self._actor_records(history, wait)
+        while not wait and self._workers.behind(history):  # in a replay
+            self._workers.poll(history, TICK_SECONDS)
+
+    def _actor_records(self, history: History, wait: bool) -> Iterator[Record]:
+        """Poll the booster actors now and then. Block while they are far behind, or with `wait` until they are done."""
+        boosters = self._boosters
+        if time.monotonic() - self._polled > POLL_SECONDS or len(history) % BATCH == 0:
             self._polled = time.monotonic()
             yield from boosters.poll(history, 0)
-        while not self._own and ((wait and boosters.done < len(history)) or boosters.behind(history)):
-            workers.poll(() if wait else history, 0)
+        while (wait and boosters.done < len(history)) or boosters.behind(history):
+            self._workers.poll(() if wait else history, 0)
             yield from boosters.poll(history, TICK_SECONDS)
-        while not wait and workers.behind(history):  # in a replay
-            workers.poll(history, TICK_SECONDS)
 
     def backlog(self, history: History) -> float:
-        a_round = (time.monotonic() - self._begun) / max(len(history), 1)
-        return self._own.cost if self._own else (len(history) - self._boosters.done) * a_round
+        if self._driver_boosters:
+            return self._driver_boosters.cost
+        round_seconds = (time.monotonic() - self._begun) / max(len(history), 1)
+        return (len(history) - self._boosters.done) * round_seconds
 
     def close(self) -> None:
         self._stack.close()
+
+
+def _describe(slots: Sequence[WorkerSlot], booster_actors: int) -> str:
+    """Say how many workers, threads, nodes and booster actors a run has."""
+    threads = counted(sum(slot.threads for slot in slots), "thread")
+    nodes = counted(len({slot.node for slot in slots}), "node")
+    boosters = f", and {counted(booster_actors, 'booster actor')}" if booster_actors else ""
+    return f"{counted(len(slots), 'worker')} with {threads} on {nodes}{boosters}"
 
 
 def _slots(nodes: Sequence[Node], placement: Placement, address: str, say: Callable[[str], None]) -> list[WorkerSlot]:
     """Plan the workers, and refuse more than the cluster can serve."""
     unit = "free CPU" if placement.device == "cpu" else "free GPU"
     units = sum(node.units(placement.device) for node in nodes)
-    if (placement.workers or 0) > MOST_TO_A_UNIT * units:
+    if (placement.workers or 0) > MOST_WORKERS_PER_UNIT * units:
         raise DistboostError(
             f"{address}: {counted(units, unit)} cannot serve --workers {placement.workers}; lower it, or add nodes"
         )

@@ -19,13 +19,15 @@ from distboost.types.errors import DistboostError, StoreNotFound
 BATCH = 100
 """The most round results in one call, which bounds the memory of a replay."""
 TICK_SECONDS = 0.25
+"""The longest wait for calls, between checks of the actors' health."""
 HEARTBEAT_SECONDS = 2.0
-"""An actor whose call takes longer is asked whether it is alive,"""
+"""An actor whose call takes longer than this is sent a heartbeat."""
 HUNG_SECONDS = 10.0
-"""and has so long to answer,"""
+"""An actor that does not answer a heartbeat within this time is replaced."""
 START_SECONDS = 60.0
-"""or so long if its process is yet to start."""
-NEWS_SECONDS = 15.0
+"""An actor whose process does not start within this time is given up."""
+REPORT_SECONDS = 15.0
+"""The time between messages about a long call."""
 MAX_RESTARTS = 3
 """An actor that is lost so often, with no work done in between, is given up."""
 
@@ -41,7 +43,7 @@ class RunContext:
     address: str
     job: ray.ObjectRef
     lag: int
-    """The job's."""
+    """The rounds that may pass between two searches."""
     version: str
     say: Callable[[str], None]
     failure: DistboostError | None = None
@@ -64,44 +66,47 @@ def _remote(kind: type) -> Any:
 
 
 class ActorHandle:
-    """An actor of class `kind` in a `slot`. `part` is the last argument of its `load`.
+    """The driver's handle of an actor of class `kind`, in a `slot`. `part` is the last argument of its `load`.
 
     Attributes:
-        call, method: the call in flight, or None, and the name of the last one.
+        call: the call in flight, or None.
+        method: the name of the last call.
+        done: the number of round results that the actor has been sent.
         losses: how often the actor was lost since it last did some work.
     """
 
     def __init__(self, name: str, kind: type, part: object, slot: WorkerSlot, context: RunContext) -> None:
-        self.name, self.slot, self.losses = f"{name} on {slot.node.name}", slot, 0
+        self.name = f"{name} on {slot.node.name}"
+        self.slot, self.losses = slot, 0
         self._kind, self._part, self._context = kind, part, context
         self._start()
 
     def _start(self) -> None:
+        """Start the actor's process on its node, and have it load the job."""
         slot, context = self.slot, self._context
-        here = NodeAffinitySchedulingStrategy(slot.node.id, soft=False)
-        place = {"num_cpus": slot.cpus, "num_gpus": slot.gpus, "scheduling_strategy": here}
-        self._actor = _remote(self._kind).options(max_concurrency=2, enable_task_events=False, **place).remote()
+        on_node = NodeAffinitySchedulingStrategy(slot.node.id, soft=False)
+        resources = {"num_cpus": slot.cpus, "num_gpus": slot.gpus, "scheduling_strategy": on_node}
+        self._actor = _remote(self._kind).options(max_concurrency=2, enable_task_events=False, **resources).remote()
         self._started = False
         self.done = 0
-        """The number of round results that it has been sent."""
-        self.ask("load", context.version, [context.job], slot.threads, self._part)
+        self._start_call("load", context.version, [context.job], slot.threads, self._part)
 
-    def ask(self, method: str, *arguments: object) -> None:
-        """Start a call."""
+    def _start_call(self, method: str, *arguments: object) -> None:
+        """Call a method of the actor, without waiting for it."""
         self.method, self._heartbeat = method, None
         self.call: ray.ObjectRef | None = getattr(self._actor, method).remote(*arguments)
         self._asked = self._heard = self._reported = time.monotonic()
 
-    def feed(self, method: str, history: History, stop: int, *arguments: object) -> None:
+    def send_rounds(self, method: str, history: History, stop: int, *arguments: object) -> None:
         """Call `method` with the results before `stop` that the actor has not seen, or a batch of them."""
         results = history[self.done : min(stop, self.done + BATCH + self._context.lag)]
         self.done += len(results)
-        self.ask(method, stack(results) if results else np.zeros(0), *arguments)
+        self._start_call(method, stack(results) if results else np.zeros(0), *arguments)
 
     def collect(self, answered: bool) -> Any:
         """Give the call's result: None while it is in flight, or if the actor was lost and is being replaced."""
         if not answered:
-            return self._listen()
+            return self._check_alive()
         assert self.call
         try:
             result = ray.get(self.call)
@@ -115,7 +120,7 @@ class ActorHandle:
         self.call, self._started = None, True
         return result
 
-    def _listen(self) -> None:
+    def _check_alive(self) -> None:
         """Check by heartbeats that the actor of a long call is alive."""
         now = time.monotonic()
         if self._heartbeat and ray.wait([self._heartbeat], timeout=0)[0]:
@@ -129,7 +134,7 @@ class ActorHandle:
                 f"{self.name}: did not start within {START_SECONDS:g} s; see with `ray status` whether the node is "
                 "alive and its CPUs are free"
             )
-        if now - self._reported > NEWS_SECONDS:
+        if now - self._reported > REPORT_SECONDS:
             self._reported = now
             hint = "; a node's first run compiles its kernels" if self.method == "load" else ""
             self._context.say(f"Waiting for {self.name} to {self.method}: {now - self._asked:.0f} s{hint}")
@@ -155,7 +160,7 @@ class ActorHandle:
 
 
 def await_calls(handles: Iterable[ActorHandle], seconds: float) -> list[tuple[ActorHandle, bool]]:
-    """Wait at most so long for all calls in flight. Gives each busy handle, and whether its call has ended."""
+    """Wait up to `seconds` for all calls in flight. Gives each busy handle, and whether its call has ended."""
     busy = {handle.call: handle for handle in handles if handle.call}
     ended = set(ray.wait(list(busy), num_returns=len(busy), timeout=seconds)[0]) if busy else set()
     return [(handle, call in ended) for call, handle in busy.items()]

@@ -1,4 +1,4 @@
-"""What the cluster has to offer."""
+"""Listing the cluster's nodes and their free CPUs and GPUs."""
 
 import time
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from distboost.types.errors import DistboostError
 SETTLE_SECONDS = 1.0
 """The CPUs of a run that has just ended take a moment to show as free."""
 FREE_SECONDS = 10.0
+"""The longest wait for a free CPU or GPU."""
 
 
 def living_nodes() -> list[Node]:
@@ -19,17 +20,18 @@ def living_nodes() -> list[Node]:
     free, nodes = available_resources_per_node(), []
     for node in ray.nodes():
         if node["Alive"]:
-            key, has = node["NodeID"], node["Resources"]
-            cpus, gpus = (int(free.get(key, {}).get(kind, 0)) for kind in ("CPU", "GPU"))
-            idle = (cpus, gpus) == (int(has.get("CPU", 0)), int(has.get("GPU", 0)))
-            name = f"{node['NodeManagerAddress']} (node {key[:6]})"
-            nodes.append(Node(key, name, cpus, gpus, idle))
+            node_id, total = node["NodeID"], node["Resources"]
+            cpus, gpus = (int(free.get(node_id, {}).get(kind, 0)) for kind in ("CPU", "GPU"))
+            idle = (cpus, gpus) == (int(total.get("CPU", 0)), int(total.get("GPU", 0)))
+            name = f"{node['NodeManagerAddress']} (node {node_id[:6]})"
+            nodes.append(Node(node_id, name, cpus, gpus, idle))
     return nodes
 
 
 def await_free_nodes(device: str, address: str, say: Callable[[str], None]) -> list[Node]:
     """List the living nodes, once some have room for a worker."""
-    unit, start, told = "CPU" if device == "cpu" else "GPU", time.monotonic(), False
+    unit = "CPU" if device == "cpu" else "GPU"
+    start, told = time.monotonic(), False
     total = int(ray.cluster_resources().get(unit, 0))
     if not total:
         other = "--local" if device == "cpu" else "--device cpu"

@@ -13,9 +13,10 @@ class Node:
     id: str
     name: str
     cpus: int
-    """Those that are free, as are the `gpus`."""
+    """The CPUs that are free. Likewise `gpus`."""
     gpus: int = 0
     idle: bool = True
+    """Whether all of its CPUs and GPUs are free."""
 
     def units(self, device: str) -> int:
         """Count the free CPUs or GPUs."""
@@ -29,21 +30,25 @@ class WorkerSlot:
     node: Node
     threads: int
     cpus: float = 0
-    """What Ray reserves for it, as with `gpus`."""
+    """The CPUs that Ray reserves for it. Likewise `gpus`."""
     gpus: float = 0
 
     @property
     def share(self) -> float:
-        """Shards are in proportion to this."""
+        """The worker's capacity, to which its shard of a search is in proportion."""
         return self.gpus or self.cpus
 
 
 def plan_slots(nodes: Sequence[Node], workers: int | None, threads: int | None, device: str) -> list[WorkerSlot]:
     """Plan a worker for each node or each GPU; or so many `workers`, first one to a node and then in proportion."""
     nodes = [node for node in nodes if node.units(device)]
-    counts = Counter({node: 1 if device == "cpu" else node.gpus for node in nodes} if workers is None else {})
-    for _ in range(workers if workers and nodes else 0):
-        counts[min(nodes, key=lambda node: (counts[node] / node.units(device), -node.units(device)))] += 1
+    counts: Counter[Node] = Counter()
+    if workers is None:
+        counts.update({node: 1 if device == "cpu" else node.gpus for node in nodes})
+    elif nodes:
+        for _ in range(workers):
+            least_loaded = min(nodes, key=lambda node: (counts[node] / node.units(device), -node.units(device)))
+            counts[least_loaded] += 1
     slots = []
     for node, count in counts.items():
         cpus = _portion(node.cpus, count)
@@ -54,4 +59,7 @@ def plan_slots(nodes: Sequence[Node], workers: int | None, threads: int | None, 
 
 def _portion(units: int, count: int) -> float:
     """Share `units` among `count` workers. Ray hands out whole units, or ten-thousandths of a single one."""
-    return units // count if count <= units else units and 10_000 // math.ceil(count / units) / 10_000
+    if count <= units or not units:
+        return units // count
+    workers_per_unit = math.ceil(count / units)
+    return 10_000 // workers_per_unit / 10_000

@@ -13,8 +13,8 @@ from distboost.executors.ray.slots import WorkerSlot, plan_slots
 from distboost.types.errors import DistboostError
 from distboost.types.settings import Placement
 
-NEAR = 8
-"""A worker that is more rounds behind than this and the job's lag catches up by itself, while the others search."""
+MOST_BEHIND = 8
+"""A worker that is behind by more rounds than this plus the job's lag replays them, while the others search."""
 NODE_CHECK_SECONDS = 2.0
 
 
@@ -24,14 +24,15 @@ class WorkerActors:
     def __init__(self, slots: Sequence[WorkerSlot], placement: Placement, context: RunContext) -> None:
         self._placement, self._context = placement, context
         self._numbers, self._nodes_checked = count(), time.monotonic()
-        self.actors = [self._open(slot) for slot in slots]
-        self._near = NEAR + context.lag
-        self._barred: set[str] = set()
+        self.actors = [self._start_worker(slot) for slot in slots]
+        self._most_behind = MOST_BEHIND + context.lag
+        self._failed_nodes: set[str] = set()
         self._newcomers: set[ActorHandle] = set()
         self._warm_up: Request | None = None
 
-    def _open(self, slot: WorkerSlot) -> ActorHandle:
-        return ActorHandle(f"worker {next(self._numbers)}", WorkerActor, self._placement.device, slot, self._context)
+    def _start_worker(self, slot: WorkerSlot) -> ActorHandle:
+        name = f"worker {next(self._numbers)}"
+        return ActorHandle(name, WorkerActor, self._placement.device, slot, self._context)
 
     def search(self, history: History, request: Request) -> list[Any]:
         """Shard a search over the ready workers. A lost shard is shared out again, to the same result."""
@@ -40,13 +41,15 @@ class WorkerActors:
         waiting, answers = [request], []
         asked: dict[ActorHandle, Request] = {}
         while waiting or asked:
-            ready = [actor for actor in self.actors if not actor.call and len(history) - actor.done <= self._near]
+            idle = [actor for actor in self.actors if not actor.call]
+            ready = [actor for actor in idle if len(history) - actor.done <= self._most_behind]
             if waiting and ready:
-                for actor, shard in zip(ready, waiting.pop().shards([p.slot.share for p in ready]), strict=True):
+                shards = waiting.pop().shards([actor.slot.share for actor in ready])
+                for actor, shard in zip(ready, shards, strict=True):
                     if len(shard):
-                        actor.feed("search", history, len(history), shard)
+                        actor.send_rounds("search", history, len(history), shard)
                         asked[actor] = shard
-            self.poll(history, 0 if asked else TICK_SECONDS / 5, but=asked)
+            self.poll(history, 0 if asked else TICK_SECONDS / 5, skip=asked)
             for actor, answered in await_calls(asked, TICK_SECONDS):
                 answer = self._collect(actor, answered)
                 if answer is not None:
@@ -62,31 +65,32 @@ class WorkerActors:
 
     def behind(self, history: History) -> bool:
         """Tell whether all workers have more than a batch of rounds to replay."""
-        return all(len(history) - actor.done > BATCH + self._near for actor in self.actors)
+        return all(len(history) - actor.done > BATCH + self._most_behind for actor in self.actors)
 
-    def poll(self, history: History, seconds: float, but: Container[ActorHandle] = ()) -> None:
-        """Bring on the workers that are starting or catching up, waiting at most so long, and look for new nodes."""
+    def poll(self, history: History, seconds: float, skip: Container[ActorHandle] = ()) -> None:
+        """Look for new nodes, and help along the workers that are starting or catching up. Waits up to `seconds`."""
         if time.monotonic() - self._nodes_checked > NODE_CHECK_SECONDS:
             self._find_new_nodes()
-        for actor, answered in await_calls([actor for actor in self.actors if actor not in but], seconds):
+        for actor, answered in await_calls([actor for actor in self.actors if actor not in skip], seconds):
             self._collect(actor, answered)
             if actor.method == "load" and not actor.call and self._warm_up:
                 self._newcomers.add(actor)
-                actor.feed("search", [], 0, self._warm_up.small())  # so that nobody waits while it compiles
+                actor.send_rounds("search", [], 0, self._warm_up.small())  # so that nobody waits while it compiles
         for actor in self.actors:
-            if not actor.call and len(history) - actor.done > self._near:
-                actor.feed("replay", history, len(history))
+            if not actor.call and len(history) - actor.done > self._most_behind:
+                actor.send_rounds("replay", history, len(history))
 
     def _collect(self, actor: ActorHandle, answered: bool) -> Any:
         """Give a call's result, or drop a worker that is lost for good."""
         try:
             return actor.collect(answered)
         except DistboostError as error:
-            unfit_at_start = not self._warm_up and not isinstance(error, ActorLost)  # better mended than done without
-            if unfit_at_start or self._context.failure:
+            # A node that is set up wrongly stops a run that has not begun, so that the user can mend it.
+            misconfigured = not self._warm_up and not isinstance(error, ActorLost)
+            if misconfigured or self._context.failure:
                 raise
             self.actors.remove(actor)
-            self._barred.add(actor.slot.node.id)
+            self._failed_nodes.add(actor.slot.node.id)
             actor.close()
             if not self.actors:
                 self._find_new_nodes()
@@ -98,10 +102,11 @@ class WorkerActors:
     def _find_new_nodes(self) -> None:
         """Start workers on nodes that have joined."""
         self._context.check_head()
-        taken, placement = self._barred | {actor.slot.node.id for actor in self.actors}, self._placement
+        placement = self._placement
+        taken = self._failed_nodes | {actor.slot.node.id for actor in self.actors}
         wanted = placement.workers and placement.workers - len(self.actors)
         nodes = [node for node in living_nodes() if node.id not in taken]
         for slot in plan_slots(nodes, wanted, placement.threads, placement.device):
-            self.actors.append(self._open(slot))
+            self.actors.append(self._start_worker(slot))
             self._context.say(f"A node has joined: starting {self.actors[-1].name}")
         self._nodes_checked = time.monotonic()
