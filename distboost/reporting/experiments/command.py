@@ -1,4 +1,4 @@
-"""`distboost experiments`: run the trials, say how they went, and leave their figures, frames and page in a folder."""
+"""`distboost experiments`: run the trials, print their errors, and write their figures, frames and page."""
 
 import base64
 import json
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from distboost.reporting.charts import error_chart
-from distboost.reporting.experiments.frames import window, write_frames
+from distboost.reporting.experiments.frames import axis_range, write_frames
 from distboost.reporting.experiments.trials import Trial, run_trials
 from distboost.reporting.pages import render
 from distboost.runs import folder as run_folder
@@ -22,7 +22,7 @@ MOST_ROUNDS = 2000
 
 
 def run_experiments(out: Path | None, under: Path, rounds: int, seed: int, digit: int, display: Display) -> Path:
-    """Write into the new folder `out`, or a new one `under` another, and return it."""
+    """Run the experiments, and give the folder of their files: `out`, or else a new one in `under`."""
     if not 1 <= rounds <= MOST_ROUNDS:
         raise DistboostError(f"--rounds must be from 1 to {MOST_ROUNDS:,}, as each round is drawn, not {rounds}")
     Settings(seed=seed)  # refuses a seed that `train` would
@@ -33,29 +33,33 @@ def run_experiments(out: Path | None, under: Path, rounds: int, seed: int, digit
         display.say(trial.title)
         for number, errors in enumerate(zip(trial.train_error, trial.test_error, strict=True), 1):
             display.say("  round {:>3}   training error {:>6.2%}   test error {:>6.2%}".format(number, *errors))
-    lesson = _lesson(trials[3], trials[5])
+    by_key = {trial.key: trial for trial in trials}
+    lesson = _lesson(by_key["dataset4"], by_key["dataset4_remedy"])
     for paragraph in lesson:
         display.say(paragraph)
 
     folder = out or run_folder.new_folder(under)
-    planes = [(trial, trial.points) for trial in trials if trial.points is not None]
+    in_plane = [(trial, trial.points) for trial in trials if trial.points is not None]
     with run_folder.claimed(folder, display.say), display.working("Drawing") as progress:
         run_folder.check_unused(folder, advice="")
         figures = {trial.key: {"train_error": trial.train_error, "test_error": trial.test_error} for trial in trials}
         write_text(folder / "experiments.json", json.dumps(figures) + "\n")
-        plot = error_chart({trial.title: list(enumerate(trial.test_error, 1)) for trial in trials})
-        write_text(folder / "test_error.svg", render("chart.svg", chart=plot))
+        chart = error_chart({trial.title: list(enumerate(trial.test_error, 1)) for trial in trials})
+        write_text(folder / "test_error.svg", render("chart.svg", chart=chart))
         command = f"distboost experiments --rounds {rounds} --seed {seed} --digit {digit}"
-        shown = {"trials": trials, "planes": {trial.key: _plane(trial, points) for trial, points in planes}}
-        page = render("experiments.html", chart=plot, lesson=lesson, command=command, rounds=rounds, **shown)
+        planes = {trial.key: _plot_data(trial, points) for trial, points in in_plane}
+        page = render(
+            "experiments.html", trials=trials, planes=planes, chart=chart, lesson=lesson, command=command, rounds=rounds
+        )
         write_text(folder / "report.html", page)
-        for done, (trial, points) in enumerate(planes, 1):
+        for done, (trial, points) in enumerate(in_plane, 1):
             write_frames(trial, points, folder / "frames" / trial.key)
-            progress(done, len(planes))
+            progress(done, len(in_plane))
     return folder
 
 
 def _lesson(plain: Trial, cured: Trial) -> list[str]:
+    """Explain why stumps stall on set 4, from its trials without and with the distance as a column."""
     return [
         f"Set 4 stalls: after round {len(plain.test_error)} its test error is {plain.test_error[-1]:.1%}, and its "
         f"training error of {plain.train_error[-1]:.1%} shows that the model cannot fit it, not that it overfits.",
@@ -67,10 +71,12 @@ def _lesson(plain: Trial, cured: Trial) -> list[str]:
     ]
 
 
-def _plane(trial: Trial, points: np.ndarray) -> dict[str, Any]:
+def _plot_data(trial: Trial, points: np.ndarray) -> dict[str, Any]:
     """Give what the page's script draws: points on a square of side 1000, and labels packed eight to a byte."""
-    low, high = window(points)
+    low, high = axis_range(points)
     packed = [base64.b64encode(np.packbits(labels).tobytes()).decode() for labels in (trial.truth, *trial.predicted)]
-    places = np.rint((points.clip(low, high) - low) / (high - low) * 1000).astype(int).tolist()
+    shares = (points.clip(low, high) - low) / (high - low)
+    coordinates = np.rint(shares * 1000).astype(int).tolist()
     errors = {"train": trial.train_error, "test": trial.test_error}
-    return {"window": f"{low:g} to {high:g}".replace("-", "−"), "points": places, "labels": packed, **errors}
+    axes = f"{low:g} to {high:g}".replace("-", "−")
+    return {"window": axes, "points": coordinates, "labels": packed, **errors}

@@ -11,7 +11,7 @@ from distboost.reporting.experiments.trials import Trial
 from distboost.reporting.pages import BLUE, ORANGE
 
 
-def window(points: np.ndarray) -> tuple[float, float]:
+def axis_range(points: np.ndarray) -> tuple[float, float]:
     """Find the range of both axes, in whole numbers. The few points beyond it are drawn on its edge."""
     high = float(np.ceil(np.quantile(np.abs(points), 0.98)))
     return -high if points.min() < 0 else 0.0, high
@@ -19,8 +19,9 @@ def window(points: np.ndarray) -> tuple[float, float]:
 
 def write_frames(trial: Trial, points: np.ndarray, folder: Path) -> None:
     """Write a picture of each round. What stays the same is drawn once, and each round over a copy of it."""
-    figure = Figure((8.4, 4.6), 100)
-    canvas, limits = FigureCanvasAgg(figure), window(points)
+    figure = Figure(figsize=(8.4, 4.6), dpi=100)
+    canvas = FigureCanvasAgg(figure)
+    limits = axis_range(points)
     points = points.clip(*limits)
     figure.suptitle(trial.title, weight="bold")
     panels = figure.subplots(1, 2, gridspec_kw={"left": 0.05, "right": 0.98, "top": 0.88, "bottom": 0.11})
@@ -34,14 +35,16 @@ def write_frames(trial: Trial, points: np.ndarray, folder: Path) -> None:
     marks += panels[0].plot([], [], "o", color="black", markersize=6, mfc="none", mew=0.7, label="mistake")
     figure.legend(loc="lower center", ncols=3, frameon=False, borderaxespad=0)
     canvas.draw()
-    backdrop, title = canvas.copy_from_bbox(figure.bbox), panels[0].set_title("", size=10)
+    background = canvas.copy_from_bbox(figure.bbox)
+    title = panels[0].set_title("", size=10)
+    digits = len(str(len(trial.predicted)))
     folder.mkdir(parents=True)
     for number, (predicted, error) in enumerate(zip(trial.predicted, trial.test_error, strict=True), 1):
-        canvas.restore_region(backdrop)
+        canvas.restore_region(background)
         for mark, chosen in zip(marks, (predicted, ~predicted, predicted != trial.truth), strict=True):
             mark.set_data(*points[chosen].T)
             figure.draw_artist(mark)
         title.set_text(f"Predicted after round {number}: test error {error:.1%}")
         figure.draw_artist(title)
-        name = f"round-{number:0{len(str(len(trial.predicted)))}}.png"
-        (folder / name).write_bytes(png_bytes(np.asarray(canvas.buffer_rgba())[..., :3], palette=True))
+        pixels = np.asarray(canvas.buffer_rgba())[..., :3]
+        (folder / f"round-{number:0{digits}}.png").write_bytes(png_bytes(pixels, palette=True))

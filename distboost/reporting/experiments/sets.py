@@ -39,11 +39,12 @@ def make_rings(
 
 
 def with_distance(x: np.ndarray) -> np.ndarray:
-    """Add the distance from the origin as one more column, which cures set 4."""
+    """Add the distance from the origin as one more column, with which stumps can fit set 4."""
     return np.column_stack([x, np.linalg.norm(x, axis=1)])
 
 
 def _within(values: np.ndarray, spans: Sequence[Span]) -> np.ndarray:
+    """Mask the values that lie in any of the closed intervals `spans`."""
     inside = np.zeros(values.shape, bool)
     for low, high in spans:
         inside |= (low <= values) & (values <= high)
