@@ -1,4 +1,4 @@
-"""From boxes as they were written to a photo's own: upright, inside it, and in an order that no format sets."""
+"""Cleaning annotated boxes: converting them to the upright photo's pixels, clipping them, and sorting them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ UNNAMED = "object"
 FINE_SIDE = 6600
 """Up to this side, YOLO's six decimals hold hundredths of a pixel. Larger photos' boxes are rounded to tenths."""
 SAME_SHAPE = 0.01
-"""By this share, the two sides' scales may differ in a photo that was resized."""
+"""A photo counts as resized if its two sides were scaled alike, to within this share."""
 
 CUT = "boxes that reach past the photo's edge are cut there"
 FLAT = "boxes with no area inside the photo are left out"
@@ -51,7 +51,8 @@ class Repairs:
 def in_pixels(annotation: Annotation, shape: tuple[int, int], orientation: int, repairs: Repairs) -> np.ndarray:
     """Give an annotation's boxes (n, 4) in the pixels of its upright photo, which has this EXIF `orientation`."""
     boxes = np.array([box.edges for box in annotation.boxes], np.float64).reshape(-1, 4)
-    (height, width), stated, name = shape, annotation.size, str(annotation.photo)
+    height, width = shape
+    stated, name = annotation.size, str(annotation.photo)
     corner = np.array([width, height] * 2)
     if annotation.relative:
         return boxes * corner
@@ -83,7 +84,7 @@ def mended(photo: Photo, repairs: Repairs) -> Photo:
     name = str(photo.pixels) if isinstance(photo.pixels, Path) else photo.name
     written = photo.boxes.round(2 if max(photo.shape) <= FINE_SIDE else 1)
     ordered = np.sort(written.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-    inside = ordered.clip(0, photo.shape[::-1] * 2) + 0.0  # which makes -0.0 zero
+    inside = ordered.clip(0, photo.shape[::-1] * 2) + 0.0  # adding 0.0 turns -0.0 into 0.0
     kept = (inside[:, 2:] > inside[:, :2]).all(1)
     rows = np.unique(np.column_stack([inside, photo.labels, photo.ignored])[kept], axis=0)
     repairs.add(SWAPPED, name, (ordered != written)[kept].any(1).sum())
@@ -94,7 +95,7 @@ def mended(photo: Photo, repairs: Repairs) -> Photo:
 
 
 def classes_in(photos: Iterable[Photo]) -> set[int]:
-    """Find the classes that have an object which counts."""
+    """Find the classes that have a box which is not ignored."""
     return {label for photo in photos for label in photo.labels[~photo.ignored].tolist()}
 
 
@@ -107,9 +108,10 @@ def with_classes(
     having it.
     """
     used = sorted(classes_in(photos))
-    places = {str(label): place for place, label in enumerate(model_classes)}
+    indices = {str(label): index for index, label in enumerate(model_classes)}
     no_class = 0 if len(model_classes) == 1 else -1
-    numbers = np.array([*(places.get(str(label), no_class) for label in own_classes), no_class], np.int32)
+    known = [indices.get(str(label), no_class) for label in own_classes]
+    numbers = np.array([*known, no_class], np.int32)  # the last is for the label -1
     if used:
         numbers[used] = encode(Coded.of(own_classes[index] for index in used), model_classes, source)
     renumbered = []

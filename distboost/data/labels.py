@@ -99,7 +99,7 @@ def match_full_stops(labels: Coded, classes: Sequence[Label]) -> tuple[Coded, li
 
 def doubts(labels: Coded, classes: Sequence[Label], y: np.ndarray) -> list[str]:
     """Write notes on classes that may be slips of the hand, and on `labels` that became one class."""
-    notes = [f"The labels {listed(twins)} look alike, but are separate classes." for twins in alike(classes, looks)]
+    notes = look_alike_notes(classes)
     if not isinstance(classes[0], str):
         notes += [
             f"The labels {listed(twins)} are one number, and one class." for twins in alike(labels.values, _number)
@@ -107,6 +107,11 @@ def doubts(labels: Coded, classes: Sequence[Label], y: np.ndarray) -> list[str]:
     if lone := [label for label, count in zip(classes, count_codes(y, len(classes)), strict=True) if count == 1]:
         notes.append(f"These classes have only one row each: {listed(lone)}.")
     return notes
+
+
+def look_alike_notes(classes: Sequence[Label]) -> list[str]:
+    """Write a note for each set of classes that differ only in letter case, a full stop or a number's spelling."""
+    return [f"The labels {listed(twins)} look alike, but are separate classes." for twins in alike(classes, looks)]
 
 
 def looks(label: Label) -> Hashable:

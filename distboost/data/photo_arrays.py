@@ -12,9 +12,9 @@ import numpy as np
 from distboost.data.boxes import UNNAMED, Repairs, classes_in, mended, with_classes
 from distboost.data.cells import listed
 from distboost.data.photos import bare_photo
-from distboost.data.readers.decoding import picture_size
+from distboost.data.readers.decoding import as_array, picture_size
 from distboost.data.readers.parts import reading
-from distboost.data.readers.pictures import as_array, whole_array
+from distboost.data.readers.pictures import whole_array
 from distboost.types.dataset import Label
 from distboost.types.errors import DistboostError
 from distboost.types.photos import Photo
@@ -40,8 +40,10 @@ def photos_from_arrays(
     if labels is None and classes is not None and len(classes) > 1:
         raise DistboostError(f"labels: they are needed, as the model has {len(classes):,} classes")
     only_class = UNNAMED if classes is None else classes[0]
-    repairs, codes = Repairs(), dict[Label, int]()
-    for index, (own_boxes, own_labels) in enumerate(zip(boxes, photos if labels is None else labels, strict=True)):
+    repairs = Repairs()
+    codes: dict[Label, int] = {}  # the labels, in order of first appearance
+    given_labels = [None] * len(photos) if labels is None else labels
+    for index, (own_boxes, own_labels) in enumerate(zip(boxes, given_labels, strict=True)):
         edges = _box_array(own_boxes, f"boxes[{index}]")
         names = [only_class] * len(edges) if labels is None else _label_list(own_labels, len(edges), f"labels[{index}]")
         numbers = np.array([codes.setdefault(name, len(codes)) for name in names], np.int32)
@@ -59,15 +61,18 @@ def photos_from_arrays(
 
 
 def _from_memory(image: Any, name: str) -> Photo:
+    """Make a photo with no boxes of an array, a Pillow image or a path."""
     if isinstance(image, str | os.PathLike):
         return bare_photo(os.fspath(image), Path(image), picture_size(os.fspath(image)))
     with reading(name, "a photo"):
         pixels = whole_array(image, name)
-    is_deep = (given := as_array(image)).dtype != np.uint8  # then its scale depends on the other photos
+    given = as_array(image)
+    is_deep = given.dtype != np.uint8  # then its scale depends on the other photos
     return bare_photo(name, given if is_deep else pixels, (pixels.shape[0], pixels.shape[1]))
 
 
 def _box_array(boxes: Any, name: str) -> np.ndarray:
+    """Check one photo's boxes, and give them as float64 (n, 4)."""
     with reading(name, "boxes"):
         edges = np.asarray(boxes, np.float64)
     if edges.size and (edges.ndim != 2 or edges.shape[1] != 4):
@@ -78,6 +83,7 @@ def _box_array(boxes: Any, name: str) -> np.ndarray:
 
 
 def _label_list(labels: Any, count: int, name: str) -> list[Label]:
+    """Check the labels of one photo's `count` boxes, and give them as plain Python values."""
     array = np.asarray(labels, object)
     if array.shape != (count,):
         raise DistboostError(f"{name}: the shape is {array.shape}, but the photo has {count:,} boxes")

@@ -9,12 +9,12 @@ import numpy as np
 
 from distboost.data.boxes import UNNAMED, Repairs, classes_in, in_pixels, mended, with_classes
 from distboost.data.cells import listed
-from distboost.data.labels import alike, looks
+from distboost.data.labels import look_alike_notes
 from distboost.data.options import Source
 from distboost.data.photos import read_header
 from distboost.data.readers.boxes.annotations import Annotation
 from distboost.data.readers.boxes.formats import read_annotations
-from distboost.data.readers.boxes.layout import TEST, TRAIN, VALIDATION, shared_steps
+from distboost.data.readers.boxes.layout import TEST, TRAIN, VALIDATION, common_prefix_length
 from distboost.data.readers.folders import natural
 from distboost.data.readers.parts import report_faults
 from distboost.data.rows import HOLDOUT
@@ -24,7 +24,7 @@ from distboost.types.photos import Photo, PhotoSet
 
 INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 
-Parts = dict[str, list[Annotation]]
+AnnotationsByPart = dict[str, list[Annotation]]
 
 
 def read_photos(
@@ -50,23 +50,16 @@ def read_photos(
         parts[TEST] = _part_to_test(_read_parts(test, notes))
     if holdout and parts[TEST]:
         raise DistboostError(f"{path}: --holdout applies only where there is no test part and no --test")
-    trained = {os.path.realpath(annotation.photo) for annotation in parts[TRAIN]}
-    unseen = [annotation for annotation in parts[VALIDATION] if os.path.realpath(annotation.photo) not in trained]
-    if seen := len(parts[VALIDATION]) - len(unseen):
-        notes.append(f"{path}: validation photos that are also training photos serve only to train: {seen:,}.")
-    if seen := sum(os.path.realpath(annotation.photo) in trained for annotation in parts[TEST]):
-        notes.append(f"{test or path}: test photos that are also training photos flatter the model: {seen:,}.")
-    parts[VALIDATION] = unseen
-    if unseen and not parts[TEST] and not holdout:
+    _check_overlap(parts, path, test or path, notes)
+    if parts[VALIDATION] and not parts[TEST] and not holdout:
         notes.append(f"{path} has no test part, so its validation part is used for testing.")
-        parts[VALIDATION], parts[TEST] = [], unseen
+        parts[VALIDATION], parts[TEST] = [], parts[VALIDATION]
 
     photos = _photo_set(parts, notes, skip_bad)
-    notes += [
-        f"The labels {listed(twins)} look alike, but are separate classes." for twins in alike(photos.classes, looks)
-    ]
+    notes += look_alike_notes(photos.classes)
     if not parts[TEST] and (fraction := HOLDOUT if holdout is None else holdout):
-        count, photos = len(photos.train), _held_out(photos, fraction, seed)
+        count = len(photos.train)
+        photos = _held_out(photos, fraction, seed)
         notes.append(
             f"{path} has no test part, so {len(photos.test):,} of its {count:,} photos are held out for testing; "
             "--holdout changes that."
@@ -92,7 +85,7 @@ def read_test_photos(path: Path, *, skip_bad: bool = False) -> PhotoSet:
     return replace(photos, notes=tuple(notes))
 
 
-def _read_parts(path: Path, notes: list[str]) -> Parts:
+def _read_parts(path: Path, notes: list[str]) -> AnnotationsByPart:
     """Sort annotations into parts, with each photo once in a part. Data with only one part is all for training."""
     annotations = read_annotations(path, notes)
     named = {annotation.part for annotation in annotations}
@@ -113,13 +106,25 @@ def _read_parts(path: Path, notes: list[str]) -> Parts:
     return {name: list(part.values()) for name, part in parts.items()}
 
 
-def _part_to_test(parts: Parts) -> list[Annotation]:
+def _check_overlap(parts: AnnotationsByPart, path: Path, test_path: Path, notes: list[str]) -> None:
+    """Take training photos out of the validation part, and note any in the test part."""
+    trained = {os.path.realpath(annotation.photo) for annotation in parts[TRAIN]}
+    unseen = [annotation for annotation in parts[VALIDATION] if os.path.realpath(annotation.photo) not in trained]
+    if seen := len(parts[VALIDATION]) - len(unseen):
+        notes.append(f"{path}: validation photos that are also training photos serve only to train: {seen:,}.")
+    if seen := sum(os.path.realpath(annotation.photo) in trained for annotation in parts[TEST]):
+        notes.append(f"{test_path}: test photos that are also training photos flatter the model: {seen:,}.")
+    parts[VALIDATION] = unseen
+
+
+def _part_to_test(parts: AnnotationsByPart) -> list[Annotation]:
     return parts[TEST] or parts[VALIDATION] or parts[TRAIN]
 
 
-def _photo_set(parts: Parts, notes: list[str], skip_bad: bool) -> PhotoSet:
+def _photo_set(parts: AnnotationsByPart, notes: list[str], skip_bad: bool) -> PhotoSet:
     """Read the photos' headers, mend their boxes and find their classes."""
-    repairs, codes, faults = Repairs(), dict[str, int](), []
+    repairs, faults = Repairs(), []
+    codes: dict[str, int] = {}  # the classes' names, in order of first appearance
     photos: dict[str, list[Photo]] = {TRAIN: [], VALIDATION: [], TEST: []}
     for part, annotations in parts.items():
         for name, annotation in _by_name(annotations):
@@ -141,16 +146,17 @@ def _photo_set(parts: Parts, notes: list[str], skip_bad: bool) -> PhotoSet:
     notes += report_faults(faults, skip_bad) + repairs.notes()
     own = list(codes)
     used = [own[index] for index in classes_in(photo for part in photos.values() for photo in part)]
-    classes: tuple[Label, ...] = tuple(sorted(map(int, used)) if all(map(INTEGER.fullmatch, used)) else sorted(used))
+    numbered = all(map(INTEGER.fullmatch, used))
+    classes: tuple[Label, ...] = tuple(sorted(map(int, used)) if numbered else sorted(used))
     train, validation, test = (with_classes(part, own, classes) for part in photos.values())
     return PhotoSet(train, validation, test, classes)
 
 
 def _by_name(annotations: list[Annotation]) -> list[tuple[str, Annotation]]:
     """Name photos by their path from the folder that they share, and sort them by it."""
-    steps = [annotation.photo.absolute().parts for annotation in annotations]
-    shared = shared_steps(path[:-1] for path in steps)
-    named = zip(("/".join(path[shared:]) for path in steps), annotations, strict=True)
+    paths = [annotation.photo.absolute().parts for annotation in annotations]
+    shared = common_prefix_length(path[:-1] for path in paths)
+    named = zip(("/".join(path[shared:]) for path in paths), annotations, strict=True)
     return sorted(named, key=lambda pair: (natural(pair[0]), pair[0]))
 
 

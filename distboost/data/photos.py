@@ -1,11 +1,12 @@
 """Finding photos' files, and reading their pixels.
 
-Only `read_pixels` reads past a file's header, but for `skip_bad`, which tries every picture whole beforehand.
+Listing photos reads only their headers, unless `skip_bad` asks for every picture to be decoded beforehand.
 """
 
 import hashlib
 import os
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -45,21 +46,7 @@ def list_photos(
     """List the photos to predict on, with no boxes: files, all in folders, and those that annotation files name."""
     photos, faults = [], []
     for path in paths:
-        if not os.path.exists(path):  # noqa: PTH110
-            raise DistboostError(f"{path}: no such file or folder")
-        if not skip_bad and _holds_rows(path):
-            raise DistboostError(f"{path}: holds arrays or a table, but a detector takes picture files")
-        if path.is_dir():
-            files = pictures_in(path) if has_boxes(path) else list(map(Path, picture_files(path)))
-        elif has_boxes(path):
-            files = list(dict.fromkeys(annotation.photo for annotation in read_annotations(path, [])))
-        elif path.is_file():
-            files = [path]
-        else:
-            raise DistboostError(f"{path}: is a pipe or a device; save the photo as a file")
-        if not files:
-            raise DistboostError(f"{path}: holds no pictures")
-        for file in files:
+        for file in _photo_files(path, skip_bad):
             try:
                 photos.append(bare_photo(str(file), file, read_header(file, skip_bad)[0]))
             except DistboostError as error:
@@ -70,14 +57,32 @@ def list_photos(
     return photos
 
 
+def _photo_files(path: Path, skip_bad: bool) -> list[Path]:
+    """List the picture files that one input stands for."""
+    if not os.path.exists(path):  # noqa: PTH110
+        raise DistboostError(f"{path}: no such file or folder")
+    if not skip_bad and _holds_rows(path):
+        raise DistboostError(f"{path}: holds arrays or a table, but a detector takes picture files")
+    if path.is_dir():
+        files = pictures_in(path) if has_boxes(path) else list(map(Path, picture_files(path)))
+    elif has_boxes(path):
+        files = list(dict.fromkeys(annotation.photo for annotation in read_annotations(path, [])))
+    elif path.is_file():
+        files = [path]
+    else:
+        raise DistboostError(f"{path}: is a pipe or a device; save the photo as a file")
+    if not files:
+        raise DistboostError(f"{path}: holds no pictures")
+    return files
+
+
 def photos_fingerprint(photo_set: PhotoSet) -> str:
     """Hash the classes, parts, boxes and the photos' content, but not their names, place or format of annotation."""
     parts = photo_set.train, photo_set.validation, photo_set.test
     digest = hashlib.sha256(ascii((photo_set.classes, [len(part) for part in parts])).encode())
-    for photo in (photo for part in parts for photo in part):
-        digest.update(
-            ascii((photo.shape, photo.boxes.tolist(), photo.labels.tolist(), photo.ignored.tolist())).encode()
-        )
+    for photo in chain(*parts):
+        annotation = photo.shape, photo.boxes.tolist(), photo.labels.tolist(), photo.ignored.tolist()
+        digest.update(ascii(annotation).encode())
         if isinstance(photo.pixels, np.ndarray):
             digest.update(np.ascontiguousarray(photo.pixels).data)
         else:

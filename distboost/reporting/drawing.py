@@ -6,7 +6,7 @@ from pathlib import Path
 
 from distboost.data.marking import FORMATS, Mark, Marked, marked, save_marked
 from distboost.data.photos import read_pixels
-from distboost.data.readers.boxes.layout import shared_steps
+from distboost.data.readers.boxes.layout import common_prefix_length
 from distboost.reporting.pages import COLOURS, shortened
 from distboost.types.dataset import Label
 from distboost.types.errors import DistboostError
@@ -55,7 +55,7 @@ class Drawings:
 def _copy_paths(folder: Path, photos: Sequence[Photo]) -> dict[str, Path]:
     """Choose a path for each photo's name. No two differ only in letter case, which some disks ignore."""
     steps = {photo.name: Path(os.path.abspath(photo.name)).parts[1:] for photo in photos}  # noqa: PTH100
-    shared = shared_steps(own[:-1] for own in steps.values())
+    shared = common_prefix_length(own[:-1] for own in steps.values())
     paths, taken = {}, set()
     for name, own in steps.items():
         path = folder.joinpath(*own[shared:])

@@ -12,17 +12,18 @@ import numpy as np
 from distboost.data.cells import listed
 from distboost.data.images import batch_rows, in_batches
 from distboost.data.memory import require_memory
-from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
+from distboost.data.readers.binary import ArrayHeader, LazyArray, lazy_array, most_bytes, unpacked
 from distboost.data.readers.parts import Part, Parts, ReadRequest, reading
 from distboost.types.errors import DistboostError
 
 TRAIN = (("x_train", "y_train"), ("train_images", "train_labels"), ("x", "y"), ("images", "labels"))
 TEST = (("x_test", "y_test"), ("test_images", "test_labels"))
+"""What the arrays of a part may be called: pairs of names for the rows and their labels."""
 
 
 def read_npy(path: Path, request: ReadRequest) -> Parts:
     """Read a .npy file, which has no labels."""
-    return _lone(lazy_array(str(path), lambda: unpacked(path), _npy_header, most_bytes(path)), request)
+    return _single_array(lazy_array(str(path), lambda: unpacked(path), _npy_header, most_bytes(path)), request)
 
 
 def read_npz(path: Path, request: ReadRequest) -> Parts:
@@ -30,7 +31,8 @@ def read_npz(path: Path, request: ReadRequest) -> Parts:
     if not zipfile.is_zipfile(path):
         raise DistboostError(f"{path}: the file is cut off or is not an .npz archive")
     with zipfile.ZipFile(path) as archive:
-        sizes = {item.filename[:-4]: item.file_size for item in archive.infolist() if item.filename.endswith(".npy")}
+        members = [item for item in archive.infolist() if item.filename.endswith(".npy")]
+    sizes = {item.filename.removesuffix(".npy"): item.file_size for item in members}
     if not sizes:
         raise DistboostError(f"{path}: is an archive with no NumPy arrays; unpack it, or save a spreadsheet as CSV")
 
@@ -42,7 +44,7 @@ def read_npz(path: Path, request: ReadRequest) -> Parts:
 
         return lazy_array(f"{path}/{key}", member, _npy_header, sizes[key])
 
-    return _named(path, sizes, array, request)
+    return _named_arrays(path, sizes, array, request)
 
 
 def read_zarr(path: Path, request: ReadRequest) -> Parts:
@@ -51,8 +53,8 @@ def read_zarr(path: Path, request: ReadRequest) -> Parts:
 
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
-        return _lone(zarr_array(str(path), node), request)
-    return _named(path, node.array_keys(), lambda key: zarr_array(f"{path}/{key}", node[key]), request)
+        return _single_array(zarr_array(str(path), node), request)
+    return _named_arrays(path, node.array_keys(), lambda key: zarr_array(f"{path}/{key}", node[key]), request)
 
 
 def zarr_array(name: str, array: Any) -> LazyArray:
@@ -69,13 +71,14 @@ def zarr_array(name: str, array: Any) -> LazyArray:
     return LazyArray(name, array.shape, array.dtype, batches)
 
 
-def _lone(array: LazyArray, request: ReadRequest) -> Parts:
+def _single_array(array: LazyArray, request: ReadRequest) -> Parts:
+    """Describe one array as a part, which can only be for predicting."""
     if request.labelled:
         raise DistboostError(f"{array.name}: one array has no labels; save an .npz with x_train and y_train")
     return array.part(), None
 
 
-def _named(path: Path, names: Iterable[str], array: Callable[[str], LazyArray], request: ReadRequest) -> Parts:
+def _named_arrays(path: Path, names: Iterable[str], array: Callable[[str], LazyArray], request: ReadRequest) -> Parts:
     """Find the training and the test part among the `names` of some arrays."""
     keys = {name.lower(): name for name in sorted(names)}
 
@@ -92,10 +95,11 @@ def _named(path: Path, names: Iterable[str], array: Callable[[str], LazyArray], 
     if any(parts := (part(TRAIN), part(TEST))):
         return parts
     if len(keys) == 1:
-        return _lone(array(*keys.values()), request)
+        return _single_array(array(*keys.values()), request)
     raise DistboostError(f"{path}: needs arrays named x_train, y_train, x_test and y_test, not {listed(keys.values())}")
 
 
-def _npy_header(file: IO[bytes]) -> Header:
-    first = np.lib.format.read_magic(file) == (1, 0)
-    return (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(file)
+def _npy_header(file: IO[bytes]) -> ArrayHeader:
+    if np.lib.format.read_magic(file) == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)

@@ -17,9 +17,10 @@ from distboost.data.readers.parts import Part, reading
 from distboost.types.errors import DistboostError
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
-Header = tuple[tuple[int, ...], bool, np.dtype]
+ArrayHeader = tuple[tuple[int, ...], bool, np.dtype]
+"""An array's shape, whether it is in Fortran order, and its type."""
 
-BEST_DEFLATE = 1032  # no gzip file unpacks to more than this many times its size
+MAX_GZIP_RATIO = 1032  # no gzip file unpacks to more than this many times its size
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,11 @@ def unpacked(path: Path) -> IO[bytes]:
 
 def most_bytes(path: Path) -> int:
     """Give the most bytes that a file can unpack to."""
-    return path.stat().st_size * (BEST_DEFLATE if is_gzipped(path) else 1)
+    return path.stat().st_size * (MAX_GZIP_RATIO if is_gzipped(path) else 1)
 
 
-def lazy_array(name: str, opener: Opener, read_header: Callable[[IO[bytes]], Header], room: int) -> LazyArray:
-    """Read the array in a file of at most `room` bytes. `read_header` gives shape, Fortran order and type."""
+def lazy_array(name: str, opener: Opener, read_header: Callable[[IO[bytes]], ArrayHeader], max_bytes: int) -> LazyArray:
+    """Read the header of the array in a file that unpacks to at most `max_bytes`."""
     with reading(name, "an array"), opener() as file:
         shape, fortran, dtype = read_header(file)
     if dtype.hasobject:
@@ -68,7 +69,7 @@ def lazy_array(name: str, opener: Opener, read_header: Callable[[IO[bytes]], Hea
         raise DistboostError(f"{name}: an array of shape {shape} has no rows")
     row_bytes = math.prod(shape[1:]) * dtype.itemsize
     size = shape[0] * row_bytes
-    if size > room:
+    if size > max_bytes:
         raise DistboostError(f"{name}: the file is cut off or damaged: its header claims {shape}, or {size:,} bytes")
 
     def batches() -> Iterator[np.ndarray]:

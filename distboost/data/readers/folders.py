@@ -14,22 +14,24 @@ STRAY = re.compile(
     r"\..*|__macosx|@eadir|icon\r|readme|licen[cs]e|.*\.(db|ini|txt|md|csv|tsv|json|xml|ya?ml|html?|pdf|py|ipynb|zip)",
     re.IGNORECASE,
 )
+TRAIN_NAMES = ("train", "training")
+TEST_NAMES = ("test", "testing", "val", "valid", "validation")
 DIGITS = re.compile(r"([0-9]+)")
 
 
 def read_folder(folder: Path, request: ReadRequest) -> Parts:
     """Find the pictures of a folder that has a subfolder for each class, or parts that have."""
     subfolders = {entry.name.lower(): Path(entry) for entry in _entries(folder) if entry.is_dir()}
-    train, test = (
-        next((subfolders[name] for name in names if name in subfolders), None)
-        for names in (("train", "training"), ("test", "testing", "val", "valid", "validation"))
-    )
+    train = next((subfolders[name] for name in TRAIN_NAMES if name in subfolders), None)
+    test = next((subfolders[name] for name in TEST_NAMES if name in subfolders), None)
     # "train" beside "car" and "ship" is a class: a part holds folders.
     if not any(part and any(entry.is_dir() for entry in _entries(part)) for part in (train, test)):
         return _part(folder, request.schema is None), None
     unused = [path.name for path in subfolders.values() if path not in (train, test)]
     notes = (f"{folder}: left out the subfolders {listed(unused)}.",) if unused else ()
-    return _part(train, request.schema is None, notes) if train else None, _part(test, False) if test else None
+    train_part = _part(train, request.schema is None, notes) if train else None
+    test_part = _part(test, training=False) if test else None
+    return train_part, test_part
 
 
 def picture_files(folder: str | Path) -> Iterator[str]:
@@ -54,7 +56,7 @@ def parquet_files(folder: Path) -> list[str]:
 
 def natural(name: str) -> list[str | int]:
     """Give a sorting key in which 2 comes before 10."""
-    return [int(piece) if place % 2 else piece for place, piece in enumerate(DIGITS.split(name))]
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(DIGITS.split(name))]
 
 
 def _part(folder: Path, training: bool, notes: tuple[str, ...] = ()) -> Part:
@@ -78,6 +80,7 @@ def _part(folder: Path, training: bool, notes: tuple[str, ...] = ()) -> Part:
 
 
 def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """List a folder in natural order, without the files that are not data."""
     with reading(folder, "a folder"), os.scandir(folder) as entries:
         kept = [e for e in entries if not STRAY.fullmatch(e.name) or (e.is_dir() and e.name[0].isalnum())]
     return sorted(kept, key=lambda entry: (natural(entry.name), entry.name))

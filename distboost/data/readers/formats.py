@@ -36,13 +36,12 @@ def locate(data: str) -> tuple[Location, str]:
         if not path.exists():
             raise DistboostError(f"{data}: no such file or folder")
         if path.is_dir():
-            if any((path / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
-                return path, "store" if store_format.is_store(path) else "zarr"
-            return path, "idx folder" if idx.idx_files(path) else "parquet" if folders.parquet_files(path) else "folder"
+            return path, _folder_format(path)
         if not path.is_file():
             raise DistboostError(f"{data}: is a pipe or a device; save the data as a file")
         with unpacked(path) as file:
-            idx.check_content(path, start := file.read(200))
+            start = file.read(200)
+        idx.check_content(path, start)
     if idx.is_idx(start) or idx.NAME.fullmatch(path.name):
         return path, "idx"
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -51,6 +50,15 @@ def locate(data: str) -> tuple[Location, str]:
     if not kinds:
         raise DistboostError(f"{data}: is not IDX, .npz, .npy, zarr, CSV, TSV, Parquet or a picture")
     return path, kinds[0]
+
+
+def _folder_format(folder: Path) -> str:
+    """Tell a folder's format. One that has no other is taken to hold pictures."""
+    if any((folder / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
+        return "store" if store_format.is_store(folder) else "zarr"
+    if idx.idx_files(folder):
+        return "idx folder"
+    return "parquet" if folders.parquet_files(folder) else "folder"
 
 
 def open_parts(path: Location, kind: str, request: ReadRequest) -> Parts:

@@ -37,7 +37,7 @@ class Header:
     @property
     def columns(self) -> tuple[str, ...]:
         """The names of the features."""
-        return tuple(self.names[place] for place in self.features)
+        return tuple(self.names[column] for column in self.features)
 
 
 def label_name(request: ReadRequest) -> str:
@@ -57,68 +57,98 @@ def needed_width(request: ReadRequest) -> int | None:
     return request.schema.width if isinstance(request.schema, TableSchema) else None
 
 
+class ColumnFinder:
+    """Finds a table's columns by name, in any letter case, or by position.
+
+    Attributes:
+        usable: the indices of the columns that have a name, or of all if there is no header.
+        summary: tells the user, in a refusal, what columns there are.
+    """
+
+    def __init__(self, names: tuple[str, ...], named: bool, source: str) -> None:
+        self._width, self._source = len(names), source
+        self.usable = [column for column, name in enumerate(names) if not UNNAMED.fullmatch(name)]
+        self._exact: dict[str, list[int]] = {}
+        self._folded: dict[str, list[int]] = {}
+        for column in self.usable:
+            self._exact.setdefault(names[column], []).append(column)
+            self._folded.setdefault(names[column].casefold(), []).append(column)
+        if named:
+            self.summary = f"the header has {listed(names[column] for column in self.usable)}"
+        else:
+            positions = "first, last or a position from 1"
+            self.summary = f"the table has no header, and its {len(names):,} columns go by {positions}"
+
+    def find(self, name: str, needed: bool, advice: str = "", by_position: bool = True) -> int | None:
+        """Give a column's index, or None if there is none. One that is `needed` is then refused, with the `advice`."""
+        matches = self._exact.get(tidy(name)) or self._folded.get(tidy(name).casefold(), [])
+        if len(matches) > 1:
+            raise DistboostError(f"{self._source}: {len(matches)} columns are named {name!r}; {self.summary}")
+        if not matches and by_position and POSITION.fullmatch(name):
+            matches = self._at_position(name.lower())
+        if needed and not matches:
+            raise DistboostError(f"{self._source}: no column is named {name!r}{advice}; {self.summary}")
+        return matches[0] if matches else None
+
+    def _at_position(self, position: str) -> list[int]:
+        if position in ("first", "last"):
+            return self.usable[:1] if position == "first" else self.usable[-1:]
+        return [int(position) - 1] if int(position) <= self._width else []
+
+
 def choose_columns(
     cells: Sequence[str], named: bool, request: ReadRequest, source: str, index: Collection[str] = ()
 ) -> Header:
     """Choose among columns whose first row is `cells`. A data frame's `index` is used only if it is asked for."""
     check_limits(source, 0, (len(cells),))
-    names = tuple(map(tidy, cells)) if named else tuple(str(place + 1) for place in range(len(cells)))
-    places = [place for place, name in enumerate(names) if not UNNAMED.fullmatch(name)]
-    exact: dict[str, list[int]] = {}
-    folded: dict[str, list[int]] = {}
-    for place in places:
-        exact.setdefault(names[place], []).append(place)
-        folded.setdefault(names[place].casefold(), []).append(place)
-    found = f"the header has {listed(names[place] for place in places)}"
-    if not named:
-        found = f"the table has no header, and its {len(names):,} columns go by first, last or a position from 1"
-
-    def find(name: str, needed: bool, advice: str = "", by_position: bool = True) -> int | None:
-        matches = exact.get(tidy(name)) or folded.get(tidy(name).casefold(), [])
-        if len(matches) > 1:
-            raise DistboostError(f"{source}: {len(matches)} columns are named {name!r}; {found}")
-        if not matches and by_position and POSITION.fullmatch(name):
-            ends = {"first": places[:1], "last": places[-1:]}
-            matches = ends[name.lower()] if name.lower() in ends else list(range(len(names))[int(name) - 1 : int(name)])
-        if needed and not matches:
-            raise DistboostError(f"{source}: no column is named {name!r}{advice}; {found}")
-        return matches[0] if matches else None
-
+    names = tuple(map(tidy, cells)) if named else tuple(str(column + 1) for column in range(len(cells)))
+    finder = ColumnFinder(names, named, source)
     training = request.schema is None
-    dropped = {find(name, training, " for --drop") for name in request.drop} - {None}
-    group = find(request.group, training, " for --group") if request.group else None
-    free = [place for place in places if place not in dropped and place != group and names[place] not in index]
+    dropped = {finder.find(name, training, " for --drop") for name in request.drop} - {None}
+    group = finder.find(request.group, training, " for --group") if request.group else None
+    taken = {*dropped, group}
+    free = [column for column in finder.usable if column not in taken and names[column] not in index]
+
     # Rows to predict may lack their labels. A position then means a feature.
     label_is_absent = not request.labelled and len(free) == needed_width(request)
     advice = " (choose the labels with --label COLUMN)"
-    label = find(label_name(request), request.labelled, advice, by_position=not label_is_absent)
+    label = finder.find(label_name(request), request.labelled, advice, by_position=not label_is_absent)
     if request.labelled and label in dropped:
         raise DistboostError(f"{source}: --drop names the column of labels")
-    free = [place for place in free if place != label]
-    by_name = needed_names(request) if named else ()
-    wanted = [find(name, True, ", which the model needs", False) for name in by_name or [names[p] for p in free]]
-    features = [place for place in wanted if place is not None]
+
+    model_names = needed_names(request) if named else ()
+    wanted = model_names or [names[column] for column in free if column != label]
+    found = [finder.find(name, True, ", which the model needs", by_position=False) for name in wanted]
+    features = [column for column in found if column is not None]
     if request.image_shape:
         features = _pixel_columns(names, features)
-    if not features:
-        raise DistboostError(f"{source}: has no columns besides the labels; {found}")
-    if (width := needed_width(request)) not in (None, len(features)):
-        taker = "images of {}x{} need".format(*request.image_shape) if request.image_shape else "the model needs"
-        raise DistboostError(
-            f"{source}: {taker} {width:,} columns, not {len(features):,} (--label and --drop leave out others); {found}"
-        )
+    _check_width(len(features), request, source, finder.summary)
+
     used = {*features, label, group, *dropped}
-    unused = [name or f"column {place + 1}, with no name" for place, name in enumerate(names) if place not in used]
+    unused = [name or f"column {column + 1}, with no name" for column, name in enumerate(names) if column not in used]
     notes = (f"{source}: left out {listed(unused)}.",) if unused and training else ()
-    label, group = label if request.labelled else None, group if training else None
+    label = label if request.labelled else None
+    group = group if training else None
     return Header(names, named, tuple(features), label, group, notes)
+
+
+def _check_width(count: int, request: ReadRequest, source: str, summary: str) -> None:
+    """Refuse a `count` of features that is 0, or not what the model or the size of the images needs."""
+    if not count:
+        raise DistboostError(f"{source}: has no columns besides the labels; {summary}")
+    if (width := needed_width(request)) not in (None, count):
+        needs = "images of {}x{} need".format(*request.image_shape) if request.image_shape else "the model needs"
+        raise DistboostError(
+            f"{source}: {needs} {width:,} columns, not {count:,} (--label and --drop leave out others); {summary}"
+        )
 
 
 def _pixel_columns(names: Sequence[str], free: list[int]) -> list[int]:
     """Take the columns that count up, as pixel0, pixel1 and so on, in that order; failing those, all as they stand."""
-    families = {p: DIGITS.sub("0", names[p].casefold()) for p in free if NUMBERED.fullmatch(names[p])}
-    for family, size in Counter(families.values()).most_common(1):
+    numbered = [column for column in free if NUMBERED.fullmatch(names[column])]
+    patterns = {column: DIGITS.sub("0", names[column].casefold()) for column in numbered}
+    for pattern, size in Counter(patterns.values()).most_common(1):
         if size > len(free) / 2:
-            members = [place for place in families if families[place] == family]
-            return sorted(members, key=lambda place: natural(names[place].casefold()))
+            members = [column for column in patterns if patterns[column] == pattern]
+            return sorted(members, key=lambda column: natural(names[column].casefold()))
     return free

@@ -8,11 +8,12 @@ from typing import IO
 import numpy as np
 
 from distboost.data.cells import listed
-from distboost.data.readers.binary import Header, LazyArray, lazy_array, most_bytes, unpacked
+from distboost.data.readers.binary import ArrayHeader, LazyArray, lazy_array, most_bytes, unpacked
 from distboost.data.readers.parts import Part, Parts, ReadRequest
 from distboost.types.errors import DistboostError
 
 TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+"""The dtype for each value of a file's third byte."""
 NAME = re.compile(r"(?P<stem>[^.].*?|)[-_.]?(?P<role>images|labels)[-_.]idx\d[-_.]?[a-z]*(\.gz)?", re.IGNORECASE)
 TEST = re.compile(r"(t10k|test)$")
 
@@ -28,7 +29,8 @@ def read_idx_folder(folder: Path, request: ReadRequest) -> Parts:
     """Read a folder of IDX files that are named as MNIST's are."""
     files = idx_files(folder)
     stems = sorted({stem for stem, _ in files})
-    train, test = [s for s in stems if not TEST.search(s)], [s for s in stems if TEST.search(s)]
+    test = [stem for stem in stems if TEST.search(stem)]
+    train = [stem for stem in stems if stem not in test]
     if len(train) > 1 or len(test) > 1:
         raise DistboostError(
             f"{folder}: holds several IDX data sets ({listed(stems)}); name one file of images, and another with --test"
@@ -62,7 +64,7 @@ def is_idx(start: bytes) -> bool:
 
 
 def check_content(path: Path, start: bytes) -> None:
-    """Name what a failed download leaves, from the first bytes of the file."""
+    """Refuse what a failed download leaves, such as a web page, by the first bytes of the file."""
     if not start:
         raise DistboostError(f"{path}: the file is empty")
     if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml|!--|\w+>\s*<)", start, re.IGNORECASE):
@@ -74,7 +76,9 @@ def check_content(path: Path, start: bytes) -> None:
 
 
 def _array(path: Path) -> LazyArray:
-    def read_header(file: IO[bytes]) -> Header:
+    """Read an IDX file's header: two zero bytes, the type, the number of dimensions, and their lengths."""
+
+    def read_header(file: IO[bytes]) -> ArrayHeader:
         if not is_idx(magic := file.read(4)):
             check_content(path, magic + file.read(200))
             raise DistboostError(f"{path}: is not an IDX file")

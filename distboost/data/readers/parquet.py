@@ -26,7 +26,8 @@ def read_parquet(path: Path, request: ReadRequest) -> Part:
     if request.header is False:
         raise DistboostError(f"{path}: --no-header does not apply to Parquet, which always names its columns")
     files = list(map(Path, parquet_files(path))) if path.is_dir() else [path]
-    if 0 < sum(bool(TEST_PART.match(str(file.relative_to(path)))) for file in files) < len(files):
+    test_files = [file for file in files if TEST_PART.match(str(file.relative_to(path)))]
+    if 0 < len(test_files) < len(files):
         raise DistboostError(f"{path}: holds training and test tables; name the one, and the other with --test")
 
     def folder_values(file: Path) -> dict[str, str]:
@@ -41,7 +42,7 @@ def read_parquet(path: Path, request: ReadRequest) -> Part:
         names = column_names(table, files[0])
         index = (table.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     header = choose_columns(names, True, request, str(path), [name for name in index if isinstance(name, str)])
-    wanted = {str(place): names[place] for place in (*header.features, *key_columns(header))}
+    wanted = {str(column): names[column] for column in (*header.features, *key_columns(header))}
 
     def blocks() -> Iterator[Block]:
         done = 0

@@ -12,10 +12,12 @@ from distboost.data.locations import cause
 from distboost.data.stored import StoredImages
 from distboost.types.dataset import ImageSchema, Schema
 from distboost.types.errors import DistboostError
+from distboost.types.text import counted
 
 Progress = Callable[[int, int | None], None]
 
 NAMED_FAULTS = 100
+"""The most unreadable pictures that one message names."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,9 @@ class Part:
     columns: tuple[str, ...] | None = None
     """The names of a table's chosen columns, if it has a header."""
     label: str | None = None
-    """What finds a table's column of labels again, if the user chose it."""
+    """The name or the position of a table's column of labels, if the user chose it."""
     origins: np.ndarray | None = None
-    """As in `Split`."""
+    """Each row's number in the user's table, as a spreadsheet counts."""
     groups: np.ndarray | None = None
     """A key for each row: text, or int32."""
     files: tuple[str, ...] = ()
@@ -83,25 +85,21 @@ class Part:
 
     @staticmethod
     def join(parts: Sequence["Part"]) -> "Part":
-        """Put labelled parts end to end. Groups with the same key are one, and a part that has none has single rows."""
+        """Put labelled parts end to end."""
         if len(parts) == 1:
             return parts[0]
-        decoded: dict[str, np.ndarray] = {}
-        labels, groups = Coded.join([part.labels for part in parts if part.labels is not None]), None
-        if any(part.groups is not None for part in parts):
-            singles = np.split(-1 - np.arange(len(labels)), np.cumsum([part.rows or 0 for part in parts]))
-            keys = [
-                single if part.groups is None else part.groups for part, single in zip(parts, singles, strict=False)
-            ]
-            groups = np.concatenate(keys, dtype=object)
-        pieces, notes = tuple(replace(p, decoded=decoded) for p in parts), tuple(n for p in parts for n in p.notes)
+        labels = Coded.join([part.labels for part in parts if part.labels is not None])
+        groups = _joined_groups(parts)
+        decoded: dict[str, np.ndarray] = {}  # shared by the pieces
+        pieces = tuple(replace(part, decoded=decoded) for part in parts)
+        notes = tuple(note for part in parts for note in part.notes)
         name = " + ".join(part.name for part in parts)
         return Part(name, len(labels), labels=labels, groups=groups, decoded=decoded, pieces=pieces, notes=notes)
 
     def split(self, mask: np.ndarray) -> list[tuple["Part", np.ndarray]]:
         """Pair each piece, or else the part itself, with its share of a mask of rows."""
         pieces = self.pieces or (self,)
-        return list(zip(pieces, np.split(mask, np.cumsum([piece.rows or 0 for piece in pieces])), strict=False))
+        return list(zip(pieces, _split_like(pieces, mask), strict=True))
 
     def files_in(self, mask: np.ndarray) -> list[str]:
         """List the picture files among some rows."""
@@ -116,9 +114,25 @@ Parts = tuple[Part | None, Part | None]
 """The training part and the test part. Data that has no parts comes as the first."""
 
 
+def _split_like(parts: Sequence[Part], values: np.ndarray) -> list[np.ndarray]:
+    """Split the values of all rows into those of each part."""
+    ends = np.cumsum([part.rows or 0 for part in parts])
+    return np.split(values, ends)[:-1]
+
+
+def _joined_groups(parts: Sequence[Part]) -> np.ndarray | None:
+    """Join the parts' group keys. In a part that has none, each row gets a negative key of its own."""
+    if all(part.groups is None for part in parts):
+        return None
+    rows = sum(part.rows or 0 for part in parts)
+    own_keys = _split_like(parts, -1 - np.arange(rows))
+    keys = [own if part.groups is None else part.groups for part, own in zip(parts, own_keys, strict=True)]
+    return np.concatenate(keys, dtype=object)
+
+
 @contextmanager
 def reading(name: object, kind: str) -> Iterator[None]:
-    """Turn whatever a library raises on a bad file, and they raise nearly anything, into one line that names it."""
+    """Turn any exception into a one-line refusal that names the file. Libraries raise many kinds on a bad file."""
     try:
         yield
     except DistboostError:
@@ -135,10 +149,10 @@ def report_faults(faults: Sequence[str], skip_bad: bool) -> list[str]:
     """Name all pictures that cannot be read: in a note if they are left out, and otherwise in a refusal."""
     if not faults:
         return []
-    count = f"{len(faults):,} pictures" if len(faults) > 1 else "1 picture"
-    named = " | ".join(faults[:NAMED_FAULTS]) + f" | and {len(faults) - NAMED_FAULTS:,} more" * (
-        len(faults) > NAMED_FAULTS
-    )
+    count = counted(len(faults), "picture")
+    named = " | ".join(faults[:NAMED_FAULTS])
+    if len(faults) > NAMED_FAULTS:
+        named += f" | and {len(faults) - NAMED_FAULTS:,} more"
     if not skip_bad:
         raise DistboostError(f"{count} cannot be read (--skip-bad leaves such files out): {named}")
     return [f"Left out {count} that cannot be read: {named}"]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from math import prod
+from math import ceil, prod
 from pathlib import Path
 from statistics import median_low
 from typing import TypeVar
@@ -22,8 +22,13 @@ from distboost.types.errors import DistboostError
 from distboost.types.settings import usable_cores
 
 SIZE_SAMPLE = 1000
+"""The most pictures from whose sizes the model's size is chosen."""
 BATCH = 256
-THREADS, THREADED_BYTES = 8, 1 << 14  # in smaller files, the time goes to Python and not to the decoder
+THREADS = 8
+THREADED_BYTES = 1 << 14
+"""Smaller files are read on one thread, as their time goes to Python and not to the decoder."""
+ENTRY_BYTES = 256
+"""About what a decoded picture takes in memory besides its pixels."""
 
 Size = tuple[int, int]
 Result = TypeVar("Result")
@@ -49,7 +54,8 @@ class Survey:
         """Write a note if some pictures do not have this shape."""
         if set(self.sizes) <= {shape}:
             return []
-        least, most = ("{}x{}".format(*pick(self.sizes, key=prod)) for pick in (min, max))
+        least = "{}x{}".format(*min(self.sizes, key=prod))
+        most = "{}x{}".format(*max(self.sizes, key=prod))
         sizes = f"have {len(self.sizes):,} sizes, from {least} to {most}," if len(self.sizes) > 1 else f"are {most},"
         return [f"{source}: the pictures {sizes} and are read at {shape[0]}x{shape[1]}{advice}."]
 
@@ -57,7 +63,7 @@ class Survey:
 def choose_size(files: Sequence[str], max_side: int) -> Size:
     """Choose the median aspect ratio and longer side, up to `max_side`, of an even sample of the pictures."""
     sizes = []
-    for file in files[:: -(-len(files) // SIZE_SAMPLE)]:
+    for file in files[:: ceil(len(files) / SIZE_SAMPLE)]:
         with suppress(DistboostError):  # the survey names it
             sizes.append(picture_size(file))
     ratio = median_low([height / width for height, width in sizes] or [1])
@@ -68,7 +74,8 @@ def choose_size(files: Sequence[str], max_side: int) -> Size:
 def survey(part: Part, wanted: np.ndarray, schema: ImageSchema, room: int, progress: Progress | None) -> Survey:
     """Read the files in the mask `wanted`. Up to `room` bytes of their pixels stay in the part, until needed."""
 
-    def look(file: str) -> tuple[Size, bool, np.ndarray | None]:
+    def inspect(file: str) -> tuple[Size, bool, np.ndarray | None]:
+        """Give a picture's own size, whether it has colour, and its finished pixels unless it has over 8 bits."""
         picture = _decode(file, schema)
         levels = _levels_and_alpha(picture)[0]
         if levels.dtype != np.uint8:  # its scale is not known yet
@@ -76,14 +83,14 @@ def survey(part: Part, wanted: np.ndarray, schema: ImageSchema, room: int, progr
         return picture.size, levels.shape[2] == 3, _finished(picture, schema, file)
 
     found, files, done = Survey(), part.files_in(wanted), 0
-    for results, faults in _in_batches(look, files, schema):
+    for results, faults in _in_batches(inspect, files, schema):
         found.faults |= faults
         for file, (size, colour, pixels) in results:
             found.sizes[size] += 1
             found.colour |= colour
             if pixels is None:
                 found.deep.append(file)
-            elif (room := room - pixels.nbytes - 256) > 0:
+            elif (room := room - pixels.nbytes - ENTRY_BYTES) > 0:
                 part.decoded[file] = pixels
         done += len(results) + len(faults)
         if progress:
@@ -92,13 +99,15 @@ def survey(part: Part, wanted: np.ndarray, schema: ImageSchema, room: int, progr
 
 
 def fit_pictures(found: Survey, surveyed: ImageSchema, source: str) -> ImageSchema:
-    """Complete the schema by which the training pictures were `surveyed`, but for its background.
+    """Fill in a schema's white, colour and resizing from the survey of the training pictures.
 
-    Pictures deeper than 8 bits seldom fill their range, so they are searched like arrays.
+    Pictures of more than 8 bits seldom fill their range, so their white is found from their values, as for arrays.
     """
     deep = (_levels_and_alpha(decode(file, colour=True))[0][None] for file in found.deep)
     white = fit_white(deep, source, found.deep)
-    white = 255.0 if white == 65535 and 2 * len(found.deep) < found.sizes.total() else white
+    mostly_eight_bit = 2 * len(found.deep) < found.sizes.total()
+    if white == 65535 and mostly_eight_bit:
+        white = 255.0
     resized = surveyed.resized or not set(found.sizes) <= {surveyed.shape}
     return replace(surveyed, white=white, resized=resized, colour=found.colour)
 
@@ -106,7 +115,7 @@ def fit_pictures(found: Survey, surveyed: ImageSchema, source: str) -> ImageSche
 def picture_batches(
     files: Iterable[str], schema: ImageSchema, decoded: dict[str, np.ndarray]
 ) -> Iterator[tuple[list[str], np.ndarray, list[str]]]:
-    """Yield (some files, their pixels, the faults of others). What a survey has `decoded` is used, and let go."""
+    """Yield batches of (files, their pixels, the faults of other files). Pixels in `decoded` are taken out of it."""
 
     def read(file: str) -> np.ndarray:
         return _as_schema(decoded.pop(file), schema) if file in decoded else read_picture(file, schema)
@@ -121,7 +130,7 @@ def read_picture(file: str, schema: ImageSchema) -> np.ndarray:
 
 
 def whole_picture(file: str, least_white: float = 0) -> np.ndarray:
-    """Read a picture at its own size, as `whole_array` gives it."""
+    """Read a picture at its own size: uint8 (h, w), or (h, w, 3) if some pixels are not grey."""
     picture = decode(file, colour=True)
     if picture.pixels.dtype == np.uint8:
         return picture.pixels
@@ -130,14 +139,17 @@ def whole_picture(file: str, least_white: float = 0) -> np.ndarray:
 
 
 def whole_white(image: np.ndarray | str, name: str) -> float:
-    """Find the white of one array, or of one picture file, from its own pixels."""
-    return _white(_levels_and_alpha(decode(image, colour=True))[0] if isinstance(image, str) else image, name, 0)
+    """Find the value that would become 255 in one array or one picture file, from its own pixels."""
+    levels = _levels_and_alpha(decode(image, colour=True))[0] if isinstance(image, str) else image
+    return _white(levels, name, 0)
 
 
 def _white(levels: np.ndarray, name: str, least: float) -> float:
-    """Give the white of some levels. One of over 8 bits is at `least` that of other photos, so that dim stays dim."""
-    own = 255.0 if levels.dtype == np.uint8 else fit_white([levels[None]], name, [name])
-    return own if levels.dtype == np.uint8 or own == 1 else max(own, least)
+    """Find the value that becomes 255. Beyond 8 bits it is no less than `least`, so that a dim photo stays dim."""
+    if levels.dtype == np.uint8:
+        return 255.0
+    own = fit_white([levels[None]], name, [name])
+    return own if own == 1 else max(own, least)  # floats in 0..1 have a scale of their own
 
 
 def whole_array(image: object, name: str, least_white: float = 0) -> np.ndarray:
@@ -167,16 +179,19 @@ def _in_batches(
             return str(error)
 
     remaining = iter(files)
+    batch_size = min(BATCH, batch_rows(prod(schema.row_shape)))
     with ThreadPoolExecutor(min(THREADS, usable_cores())) as pool:
-        while batch := list(islice(remaining, min(BATCH, batch_rows(prod(schema.row_shape))))):
+        while batch := list(islice(remaining, batch_size)):
             large = any(Path(file).is_file() and Path(file).stat().st_size > THREADED_BYTES for file in batch[::64])
-            outcomes = list(zip(batch, (pool.map if large else map)(attempt, batch), strict=True))
+            attempts = pool.map(attempt, batch) if large else map(attempt, batch)
+            outcomes = list(zip(batch, attempts, strict=True))
             faults = {file: outcome for file, outcome in outcomes if isinstance(outcome, str)}
             yield [(file, outcome) for file, outcome in outcomes if not isinstance(outcome, str)], faults
 
 
 def _decode(file: str, schema: ImageSchema) -> Picture:
-    return decode(file, schema.colour, enough=2 * max(schema.shape))
+    """Decode a picture at no less than twice the schema's size, or else at its own."""
+    return decode(file, schema.colour, least_side=2 * max(schema.shape))
 
 
 def _as_schema(pixels: np.ndarray, schema: ImageSchema) -> np.ndarray:
@@ -191,19 +206,21 @@ def _finished(picture: Picture, schema: ImageSchema, file: str) -> np.ndarray:
 
 
 def _levels_and_alpha(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
-    """Part a picture into (h, w, 1 or 3) and (h, w, 0 or 1)."""
+    """Split a picture into its grey or colour levels (h, w, 1 or 3) and its alpha (h, w, 0 or 1)."""
     pixels = picture.pixels.reshape(*picture.pixels.shape[:2], -1)
     channels = 3 if pixels.shape[2] > 2 else 1
     return pixels[..., :channels], pixels[..., channels:]
 
 
 def _eight_bit(picture: Picture, schema: ImageSchema, file: str) -> np.ndarray:
-    """Bring a deep picture to 0..255. Its alpha always runs to 65,535."""
-    (levels, alpha), white = _levels_and_alpha(picture), schema.white
+    """Scale a picture of more than 8 bits to 0..255. Its alpha always runs to 65,535."""
+    levels, alpha = _levels_and_alpha(picture)
+    white = schema.white
     if levels.dtype.kind != "f" and white <= 255:  # 16 bits, for a model that has not seen such values
         white = 65535 if levels.max() > 255 else 255
     check_scale(levels, white, file)
     # Full-range colour keeps its high byte, as it does in any program that reads 8 bits.
-    levels = levels >> 8 if white == 65535 and picture.pixels.ndim == 3 else np.rint(levels * np.float64(255 / white))
+    keeps_high_byte = white == 65535 and picture.pixels.ndim == 3
+    levels = levels >> 8 if keeps_high_byte else np.rint(levels * np.float64(255 / white))
     pixels = scaled(np.dstack([levels, alpha // 256])[None], 255, schema.colour)[0]
     return 255 - pixels if picture.negative else pixels

@@ -1,4 +1,4 @@
-"""The zarr store's format: writing one in a stream, and reading it back with its damage noticed."""
+"""The zarr store's format: writing a store a batch at a time, and reading it with checks for damage."""
 
 import hashlib
 import json
@@ -28,8 +28,8 @@ CHUNK_BYTES = 1 << 19
 """The most in a chunk of images. Trees read scattered runs of rows, and each run costs its whole chunks."""
 
 
-class About(msgspec.Struct):
-    """What a finished store says of itself. Format 1 has only the first three."""
+class StoreMetadata(msgspec.Struct):
+    """The attributes of a finished store. Format 1 has only the first three."""
 
     classes: list[Label]
     schema: ImageSchema
@@ -39,7 +39,7 @@ class About(msgspec.Struct):
 
 
 def description(location: Location) -> dict[str, Any] | None:
-    """Read what a distboost store says of itself; None for anything else."""
+    """Read distboost's attributes from a store, or give None if it is no distboost store."""
     content = read_bytes(location, "zarr.json")
     try:
         return dict(json.loads(content or b"")["attributes"]["distboost"])
@@ -72,7 +72,7 @@ def content_hash(
 def chunk_rows(row_bytes: int) -> int:
     """Choose the rows in one chunk of images: a power of two, as are the runs of rows that trees read."""
     most = min(batch_rows(row_bytes), max(CHUNK_BYTES // max(row_bytes, 1), 1))
-    return 1 << most.bit_length() - 1
+    return 1 << (most.bit_length() - 1)
 
 
 def create_array(group: Any, name: str, shape: tuple[int, ...], chunks: tuple[int, ...], dtype: str) -> Any:
@@ -94,8 +94,9 @@ def write_store(
     """Write `batches` of (index into SIDES, images) over what is there. `schema` is asked again once they are read."""
     import zarr
 
-    shape, about = schema().row_shape, {"format": FORMAT}
-    group = zarr.create_group(zarr_store(location), zarr_format=3, overwrite=True, attributes={"distboost": about})
+    shape = schema().row_shape
+    metadata = {"format": FORMAT}
+    group = zarr.create_group(zarr_store(location), zarr_format=3, overwrite=True, attributes={"distboost": metadata})
     for name, sides in {"y": y, "groups": groups}.items():
         for side, codes in zip(SIDES, sides, strict=True):
             if codes is not None:
@@ -112,7 +113,7 @@ def write_store(
         "digests": dict(zip(SIDES, digests, strict=True)),
         "fingerprint": content_hash(digests, y, groups, classes, shape),
     }
-    group.update_attributes({"distboost": about | finished})  # last: a store without these is half-written
+    group.update_attributes({"distboost": metadata | finished})  # last: a store without these is half-written
 
 
 def read_store(location: Location, request: ReadRequest) -> Parts:
@@ -123,7 +124,7 @@ def read_store(location: Location, request: ReadRequest) -> Parts:
     if found.get("format") not in (1, FORMAT):
         raise DistboostError(f"{location}: is a store of format {found.get('format')}; upgrade distboost to read it")
     try:
-        about = msgspec.convert(found, About)
+        metadata = msgspec.convert(found, StoreMetadata)
     except msgspec.ValidationError as error:
         raise damaged(location, f"it is half-written or edited ({error})") from error
     group = zarr.open_group(zarr_store(location), mode="r", zarr_format=3, use_consolidated=False)
@@ -143,18 +144,19 @@ def read_store(location: Location, request: ReadRequest) -> Parts:
         return stored.whole()
 
     def part(side: str) -> Part:
-        x = StoredImages(array(f"x_{side}", "u1", about.schema.row_shape), about.fingerprint, about.digests.get(side))
-        labels = Coded(about.classes, codes(f"y_{side}", len(x))) if request.labelled else None
-        if labels and not 0 <= labels.codes.min() <= labels.codes.max() < len(about.classes):
+        pixels = array(f"x_{side}", "u1", metadata.schema.row_shape)
+        x = StoredImages(pixels, metadata.fingerprint, metadata.digests.get(side))
+        labels = Coded(metadata.classes, codes(f"y_{side}", len(x))) if request.labelled else None
+        if labels and not 0 <= labels.codes.min() <= labels.codes.max() < len(metadata.classes):
             raise damaged(location, f"y_{side} does not match the classes")
-        groups = codes(f"groups_{side}", len(x)) if request.labelled and side in about.grouped else None
+        groups = codes(f"groups_{side}", len(x)) if request.labelled and side in metadata.grouped else None
 
         def batches() -> Iterator[np.ndarray]:
             step = x.chunk_rows * batch_rows(x.chunk_rows * math.prod(x.shape[1:]))
             return (x[start : start + step] for start in range(0, len(x), step))
 
         name = f"{location}/x_{side}"
-        return Part(name, len(x), x.shape[1:], batches, labels, True, groups=groups, stored=about.schema, images=x)
+        return Part(name, len(x), x.shape[1:], batches, labels, True, groups=groups, stored=metadata.schema, images=x)
 
     return part("train"), part("test")
 
@@ -170,10 +172,12 @@ class _Writer:
         self.hash = hashlib.sha256()
 
     def add(self, images: np.ndarray) -> None:
+        """Buffer some images, and write each chunk that they complete."""
         while len(images):
             filled = self.done % len(self.chunk)
             count = min(len(images), len(self.chunk) - filled)
-            self.chunk[filled : filled + count], images = images[:count], images[count:]
+            self.chunk[filled : filled + count] = images[:count]
+            images = images[count:]
             self.done += count
             if filled + count == len(self.chunk) or self.done == self.x.shape[0]:
                 ready = self.chunk[: filled + count]

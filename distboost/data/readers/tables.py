@@ -1,4 +1,4 @@
-"""What the readers of CSV and Parquet share: from blocks of rows to a part."""
+"""What the readers of CSV and Parquet share: converting Arrow's batches, and making a `Part` of them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -26,12 +26,12 @@ class Block(NamedTuple):
 
 def key_columns(header: Header) -> list[int]:
     """List the columns of the label and the group, which are always read as they are spelled."""
-    return [place for place in (header.label, header.group) if place is not None]
+    return [index for index in (header.label, header.group) if index is not None]
 
 
 def arrow_block(table: pa.RecordBatch, header: Header, origins: np.ndarray, decimal: str = ".") -> Block:
     """Convert rows whose columns are named by their index in the file."""
-    features = table.select([str(place) for place in header.features])
+    features = table.select([str(index) for index in header.features])
     types = features.schema.types
     dates = frozenset(c for c, kind in enumerate(types) if pa.types.is_timestamp(kind) or pa.types.is_date(kind))
     days = dates | {c for c, kind in enumerate(types) if pa.types.is_duration(kind)}
@@ -46,7 +46,7 @@ def arrow_block(table: pa.RecordBatch, header: Header, origins: np.ndarray, deci
             values = features[column].to_numpy(zero_copy_only=False)
             numbers[:, column] = array_days(values) if column in days else values
     text = {column: _coded(features[column]) for column, plain in enumerate(numeric) if not plain}
-    keys = {place: _coded(table[str(place)]) for place in key_columns(header)}
+    keys = {index: _coded(table[str(index)]) for index in key_columns(header)}
     return Block(Cells(numbers, text, origins, decimal, dates, header.features), keys)
 
 
@@ -66,7 +66,7 @@ def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]]
     kept = _read_all(blocks(), path, request)
     if len({frozenset(block.cells.text) for block in kept}) > 1:  # text turned up late, and numbers lost their spelling
         kept = _read_all(blocks(), path, request)
-    keys = {place: Coded.join([block.keys[place] for block in kept]) for place in key_columns(header)}
+    keys = {index: Coded.join([block.keys[index] for block in kept]) for index in key_columns(header)}
     origins = np.concatenate([np.empty(0, np.int64), *(block.cells.origins for block in kept)])
     labels, label = keys[header.label], header.names[header.label]
     for code, value in enumerate(labels.values):
@@ -86,6 +86,7 @@ def table_part(path: Path, header: Header, blocks: Callable[[], Iterable[Block]]
 
 
 def _read_all(blocks: Iterable[Block], path: Path, request: ReadRequest) -> list[Block]:
+    """Read all blocks into memory, and stop if the next may not fit."""
     kept, rows = [], 0
     for block in blocks:
         require_memory(4 * block.cells.numbers.nbytes, f"{path}: reading on from row {rows + 1:,}")
@@ -97,6 +98,7 @@ def _read_all(blocks: Iterable[Block], path: Path, request: ReadRequest) -> list
 
 
 def _coded(column: pa.Array) -> Coded:
+    """Convert an Arrow column to its distinct values and their codes."""
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         return Coded.of(None if cell is None else str(cell) for cell in column.to_pylist())
     categorical = pa.types.is_dictionary(column.type)
@@ -109,6 +111,7 @@ def _coded(column: pa.Array) -> Coded:
 def _group_keys(column: Coded, origins: np.ndarray) -> np.ndarray:
     """Give each row's key as text. A row that has none is a group of its own."""
     keys = np.array(["" if value is None else tidy(str(value)) for value in column.values], object)
-    rows, lone = keys[column.codes], np.isin(keys, MISSING)[column.codes]
-    rows[lone] = [f"\n{row}" for row in origins[lone]]
+    rows = keys[column.codes]
+    keyless = np.isin(keys, MISSING)[column.codes]
+    rows[keyless] = [f"\n{row}" for row in origins[keyless]]
     return rows

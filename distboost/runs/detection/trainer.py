@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from distboost.boosting.learners import new_learner
+from distboost.data.boxes import classes_in
 from distboost.data.options import Source
 from distboost.data.photos import photos_fingerprint, read_pixels, read_white
 from distboost.model.detector import Detector
@@ -115,10 +116,6 @@ def _parted(photos: PhotoSet) -> tuple[Sequence[Photo], Sequence[Photo]]:
         held = train[HELD_SHARE // 2 :: max(HELD_SHARE, len(train) // MOST_HELD)]
     spared = set(held)
     fitted = [photo for photo in train if photo not in spared]
-    if all(photo.ignored.all() for photo in held) or _classes(fitted) != _classes(train):
+    if all(photo.ignored.all() for photo in held) or classes_in(fitted) != classes_in(train):
         return train, ()
     return fitted, spread_evenly(held, MOST_HELD)
-
-
-def _classes(photos: Sequence[Photo]) -> set[int]:
-    return {label for photo in photos for label in photo.labels[~photo.ignored].tolist()}

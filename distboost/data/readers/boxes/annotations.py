@@ -1,4 +1,4 @@
-"""What every reader of boxes returns, and the XML parser that two of them share."""
+"""What every reader of boxes returns, and the parsing of fields and XML that they share."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,9 @@ from xml.parsers import expat
 
 from distboost.data.cells import tidy
 from distboost.types.errors import DistboostError
+
+LARGEST_NUMBER = 1e12
+"""A coordinate or a size beyond this is taken for damage."""
 
 
 class Box(NamedTuple):
@@ -44,7 +47,7 @@ def number(value: object, what: str) -> float:
         result = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         result = float("nan")
-    if not abs(result) < 1e12:
+    if not abs(result) < LARGEST_NUMBER:
         raise DistboostError(f"{what} is missing" if value is None else f"{what} is {value!r:.40}, not a number")
     return result
 
@@ -59,7 +62,8 @@ def stated_size(height: object, width: object) -> tuple[float, float]:
 
 def class_name(value: object) -> str | None:
     """Tidy a class's name, with one plain space between its words. An empty one is None."""
-    return None if value is None else " ".join(tidy(str(value)).split()) or None
+    words = [] if value is None else tidy(str(value)).split()
+    return " ".join(words) or None
 
 
 def is_set(flag: object) -> bool:
@@ -68,7 +72,7 @@ def is_set(flag: object) -> bool:
 
 
 def parse_xml(file: Path) -> Element:
-    """Parse XML. An entity could swell it or pull in another file, and no labelling tool declares one."""
+    """Parse XML, and refuse entities. They can exhaust memory or read other files, and no labelling tool uses them."""
 
     def refuse_entity(name: str, *_: object) -> None:
         raise DistboostError(f"{file}: declares the XML entity {name!r:.40}; entities are not read")

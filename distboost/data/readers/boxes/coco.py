@@ -10,6 +10,7 @@ from distboost.data.readers.parts import reading
 from distboost.types.errors import DistboostError
 
 FIELDS = {"images": ("id", "file_name"), "categories": ("id", "name"), "annotations": ("image_id", "category_id")}
+"""The lists of a COCO file, and the fields that each of their entries must have."""
 
 
 class CocoIds(NamedTuple):
@@ -27,17 +28,12 @@ def read_coco(file: Path, layout: Layout) -> list[Annotation]:
         boxes: dict[str, list[Box]] = {str(image["id"]): [] for image in content["images"]}
         if len(boxes) < len(content["images"]):
             raise DistboostError(f"{file}: several images have the same id")
-        for place, entry in enumerate(content["annotations"]):
-            where = f"{file}: annotations[{place}]"
+        for index, entry in enumerate(content["annotations"]):
+            where = f"{file}: annotations[{index}]"
             for field, known in ("image_id", boxes), ("category_id", names):
                 if str(entry[field]) not in known:
                     raise DistboostError(f"{where} has the {field} {entry[field]!r:.40}, which the file does not list")
-            if not isinstance(entry.get("bbox"), list) or len(entry["bbox"]) != 4:
-                raise DistboostError(f"{where} has no bbox of the form [left, top, width, height]")
-            left, top, width, height = (number(value, f"{where}: a value of bbox") for value in entry["bbox"])
-            ignored = is_set(entry.get("iscrowd")) or is_set(entry.get("ignore"))
-            box = Box((left, top, left + width, top + height), names[str(entry["category_id"])], ignored)
-            boxes[str(entry["image_id"])].append(box)
+            boxes[str(entry["image_id"])].append(_box(entry, names[str(entry["category_id"])], where))
         part = layout.part(file)
         return [
             Annotation(
@@ -63,6 +59,15 @@ def read_ids(file: Path) -> CocoIds:
         )
 
 
+def _box(entry: dict[str, Any], label: str | None, where: str) -> Box:
+    """Read one entry of "annotations". A crowd is ignored."""
+    if not isinstance(entry.get("bbox"), list) or len(entry["bbox"]) != 4:
+        raise DistboostError(f"{where} has no bbox of the form [left, top, width, height]")
+    left, top, width, height = (number(value, f"{where}: a value of bbox") for value in entry["bbox"])
+    ignored = is_set(entry.get("iscrowd")) or is_set(entry.get("ignore"))
+    return Box((left, top, left + width, top + height), label, ignored)
+
+
 def _load(file: Path) -> dict[str, Any]:
     """Parse the file, and check that its lists have the fields that are needed."""
     content = json.loads(file.read_bytes())
@@ -71,7 +76,7 @@ def _load(file: Path) -> dict[str, Any]:
     for key, fields in FIELDS.items():
         if not isinstance(content.setdefault(key, []), list):
             raise DistboostError(f'{file}: "{key}" is not a list')
-        for place, entry in enumerate(content[key]):
+        for index, entry in enumerate(content[key]):
             if missing := [field for field in fields if not isinstance(entry, dict) or field not in entry]:
-                raise DistboostError(f'{file}: {key}[{place}] has no "{missing[0]}"')
+                raise DistboostError(f'{file}: {key}[{index}] has no "{missing[0]}"')
     return content

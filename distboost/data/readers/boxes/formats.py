@@ -1,5 +1,6 @@
 """Telling whether DATA has boxes and in which format, and handing it to its reader."""
 
+import codecs
 import mmap
 import os
 import re
@@ -18,38 +19,42 @@ from distboost.data.readers.boxes.yolo import CONFIG, read_yolo
 from distboost.types.errors import DistboostError
 
 COCO, VOC, DLIB, YOLO = FORMATS = ("COCO JSON", "Pascal VOC XML", "dlib's XML", "YOLO text")
-"""In the order in which they are preferred."""
+"""Where a folder has several formats, the earliest of these is read."""
 BY_SUFFIX = {".json": COCO, ".xml": VOC, ".yaml": CONFIG, ".yml": CONFIG}
 EXPORT_WORDS = {*PARTS, *ANNOTATION_FOLDERS, *("images", "data", "dataset", "obj", "export", "voc", "vocdevkit")}
 """What the folders of an export are called. Any other subfolder may be a class."""
-DEEPEST, SAMPLE, START_BYTES = 4, 50, 4096
+SEARCH_DEPTH, SAMPLED_FILES = 4, 50
+"""`has_boxes` looks this many folders deep, and at this many files of each suffix in a folder."""
+SHORT_READ, LONG_READ = 1 << 12, 1 << 20
+"""The bytes that are read to tell a format: few where each photo has a file, and more where one file has them all."""
 YOLO_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4}")
 
 
 def names_boxes(data: str) -> bool:
     """Tell whether DATA, as the user typed it, is photos with boxes."""
-    return data not in ("", "mnist") and not is_url(data) and has_boxes(Path(os.path.expanduser(data)))  # noqa: PTH111
+    is_local_path = data not in ("", "mnist") and not is_url(data)
+    return is_local_path and has_boxes(Path(os.path.expanduser(data)))  # noqa: PTH111
 
 
 def has_boxes(path: Path) -> bool:
     """Tell whether DATA is photos with boxes. Folders that may be a classifier's classes are not looked into."""
-    classless = False
+    has_no_classes = False
 
-    def exported(folder: Path, subfolders: list[str]) -> list[str]:
-        nonlocal classless
-        if len(folder.parts) - len(path.parts) >= DEEPEST:
+    def subfolders_to_search(folder: Path, subfolders: list[str]) -> list[str]:
+        nonlocal has_no_classes
+        if len(folder.parts) - len(path.parts) >= SEARCH_DEPTH:
             return []
         if folder == path:  # a lone subfolder is no set of classes, unless it is a part that holds them
-            classless = len(subfolders) == 1 and subfolders[0].lower() not in PARTS
-        if classless or len(subfolders) == 1 or folder.name.lower() in ANNOTATION_FOLDERS:
+            has_no_classes = len(subfolders) == 1 and subfolders[0].lower() not in PARTS
+        if has_no_classes or len(subfolders) == 1 or folder.name.lower() in ANNOTATION_FOLDERS:
             return subfolders
         return [name for name in subfolders if words(name) and EXPORT_WORDS.issuperset(words(name))]
 
     if not os.path.isdir(path):  # noqa: PTH112
         return path.suffix.lower() in BY_SUFFIX and os.path.isfile(path)  # noqa: PTH113
     with suppress(DistboostError):  # the classifiers' reader names a folder that cannot be listed
-        for folder, names in walk(path, exported):
-            if any(kind != CONFIG for kind, _ in _annotation_files(folder, names, SAMPLE)):
+        for folder, names in walk(path, subfolders_to_search):
+            if any(kind != CONFIG for kind, _ in _annotation_files(folder, names, SAMPLED_FILES)):
                 return True
     return False
 
@@ -67,13 +72,7 @@ def read_annotations(path: Path, notes: list[str]) -> list[Annotation]:
     if not os.path.exists(path):  # noqa: PTH110
         raise DistboostError(f"{path}: no such file or folder")
     layout = Layout(path)
-    files: dict[str, list[Path]] = {}
-    if path.is_dir():
-        for folder, names in walk(path):
-            for kind, file in _annotation_files(folder, names):
-                files.setdefault(kind, []).append(file)
-    elif path.is_file() and (kind := BY_SUFFIX.get(path.suffix.lower(), "")):
-        files[DLIB if kind == VOC and _kind(path) == DLIB else kind] = [path]
+    files = _files_by_format(path)
     found = [kind for kind in FORMATS if kind in files or (kind == YOLO and CONFIG in files)]
     if not found:
         raise DistboostError(f"{path}: holds no boxes in {', '.join(FORMATS[:-1])} or {FORMATS[-1]}")
@@ -89,9 +88,21 @@ def read_annotations(path: Path, notes: list[str]) -> list[Annotation]:
         annotations = [annotation for file in files[found[0]] for annotation in read(file, layout)]
     if not annotations:
         raise DistboostError(f"{path}: lists no photos")
-    if path.is_dir() and (bare := _unannotated(annotations)):
-        notes.append(f"{path}: photos that no annotation names are left out: {len(bare):,}, as {min(bare)}.")
+    if path.is_dir() and (left_out := _unannotated(annotations)):
+        notes.append(f"{path}: photos that no annotation names are left out: {len(left_out):,}, as {min(left_out)}.")
     return annotations
+
+
+def _files_by_format(path: Path) -> dict[str, list[Path]]:
+    """Find the annotation files in a folder. A single file goes by its suffix, so that its reader names any fault."""
+    files: dict[str, list[Path]] = {}
+    if path.is_dir():
+        for folder, names in walk(path):
+            for kind, file in _annotation_files(folder, names):
+                files.setdefault(kind, []).append(file)
+    elif path.is_file() and (kind := BY_SUFFIX.get(path.suffix.lower(), "")):
+        files[DLIB if kind == VOC and _format_of(path) == DLIB else kind] = [path]
+    return files
 
 
 def _annotation_files(folder: Path, names: list[str], most: int | None = None) -> Iterator[tuple[str, Path]]:
@@ -100,15 +111,21 @@ def _annotation_files(folder: Path, names: list[str], most: int | None = None) -
     for suffix in (*BY_SUFFIX, ".txt"):
         matching = [name for name in others if name.lower().endswith(suffix)]
         if suffix == ".txt" and matching:
-            if not {name.lower() for name in folder.resolve().parts[-2:]} & {"labels"}:
-                stems = {name.rpartition(".")[0] for name in names if is_picture(name)}
-                matching = [name for name in matching if name[: -len(suffix)] in stems]
-            matching = [name for name in matching if _size(folder / name)]
+            matching = _yolo_candidates(folder, matching, names)
         for name in nsmallest(most or len(matching), matching):
-            if kind := _kind(folder / name):
+            if kind := _format_of(folder / name):
                 yield kind, folder / name
-                if kind == YOLO:  # its reader starts from the photos
+                if kind == YOLO:  # one is enough, as its reader starts from the photos
                     break
+
+
+def _yolo_candidates(folder: Path, texts: list[str], names: list[str]) -> list[str]:
+    """Keep the text files that are not empty, and lie under "labels" or beside a picture of the same name."""
+    under_labels = "labels" in (name.lower() for name in folder.resolve().parts[-2:])
+    if not under_labels:
+        stems = {name.rpartition(".")[0] for name in names if is_picture(name)}
+        texts = [name for name in texts if name.rpartition(".")[0] in stems]
+    return [name for name in texts if _size(folder / name)]
 
 
 def _size(file: Path) -> int:
@@ -116,7 +133,7 @@ def _size(file: Path) -> int:
     return file.stat().st_size if os.path.isfile(file) else 0  # noqa: PTH113
 
 
-def _kind(file: Path) -> str | None:
+def _format_of(file: Path) -> str | None:
     """Tell a file's format from its content, without parsing it."""
     if not _size(file):
         return None
@@ -124,19 +141,26 @@ def _kind(file: Path) -> str | None:
     with suppress(OSError), file.open("rb") as stream:
         if suffix == ".json":
             with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                return COCO if all(content.find(key) >= 0 for key in (b'"images"', b'"file_name"', b'"bbox"')) else None
-        start = stream.read(START_BYTES if suffix in (".xml", ".txt") else 1 << 20).replace(b"\0", b"")  # UTF-16's
+                is_coco = all(content.find(key) >= 0 for key in (b'"images"', b'"file_name"', b'"bbox"'))
+            return COCO if is_coco else None
+        start = stream.read(SHORT_READ if suffix in (".xml", ".txt") else LONG_READ)
+        start = start.replace(b"\0", b"")  # so that the patterns match UTF-16 too
         if suffix == ".txt":
-            return YOLO if YOLO_LINE.match(start.removeprefix(b"\xff\xfe")) else None
-        if suffix != ".xml":
-            return CONFIG if re.search(rb"(?m)^\W*(names|nc)\W*:", start) and b"backbone:" not in start else None
+            return YOLO if YOLO_LINE.match(start.removeprefix(codecs.BOM_UTF16_LE)) else None
+        if suffix in (".yaml", ".yml"):
+            names_classes = re.search(rb"(?m)^\W*(names|nc)\W*:", start)
+            describes_network = b"backbone:" in start
+            return CONFIG if names_classes and not describes_network else None
         root = re.search(rb"<(annotations?|dataset)[\s>]", start)
-        return root and (VOC if root[1] != b"dataset" else DLIB if b"<images" in start + stream.read(1 << 20) else None)
+        if root and root[1] != b"dataset":
+            return VOC
+        if root and b"<images" in start + stream.read(LONG_READ):
+            return DLIB
     return None
 
 
 def _config(files: list[Path]) -> Path | None:
-    """Choose the YAML file that lies highest, and among those the one called data.yaml."""
+    """Choose the YAML file that is nearest the top folder, and among those the one called data.yaml."""
     ranks = [(len(file.parts), file.name != CONFIG) for file in files]
     best = [file for file, rank in zip(files, ranks, strict=True) if rank == min(ranks)]
     if best[1:]:
@@ -145,7 +169,7 @@ def _config(files: list[Path]) -> Path | None:
 
 
 def _unannotated(annotations: list[Annotation]) -> set[Path]:
-    """Find the pictures that lie among annotated ones."""
+    """Find the pictures that no annotation names, in the folders of those that one does."""
     named = {annotation.photo for annotation in annotations}
     folders = filter(os.path.isdir, {photo.parent for photo in named})
     listings = (next(walk(folder)) for folder in folders)

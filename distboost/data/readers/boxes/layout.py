@@ -1,4 +1,4 @@
-"""Where things lie in an exported folder: its parts, and the photo that an annotation means."""
+"""The layout of a labelling tool's export: which part a file is in, and which photo an annotation refers to."""
 
 import os
 import re
@@ -51,7 +51,7 @@ def walk(
 
 def pictures_in(folder: Path) -> list[Path]:
     """List the files at any depth that are named as pictures are."""
-    found = [place / name for place, names in walk(folder) for name in names if is_picture(name)]
+    found = [parent / name for parent, names in walk(folder) for name in names if is_picture(name)]
     return sorted(found, key=lambda file: (natural(str(file)), file))
 
 
@@ -65,15 +65,15 @@ def as_written(name: object) -> PurePosixPath:
     return PurePosixPath(str(name).strip().replace("\\", "/"))
 
 
-def normal(path: Path) -> Path:
+def normalised(path: Path) -> Path:
     """Take the ".." out of a path, where that leaves it the same file."""
     short = Path(os.path.normpath(path))
     return short if ".." not in path.parts or os.path.realpath(short) == os.path.realpath(path) else path
 
 
-def shared_steps(paths: Iterable[Sequence[str]]) -> int:
-    """Count the steps with which all of these paths start."""
-    return sum(1 for _ in takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False)))
+def common_prefix_length(paths: Iterable[Sequence[str]]) -> int:
+    """Count the leading components that all of these paths share."""
+    return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False)))
 
 
 class Layout:
@@ -90,9 +90,9 @@ class Layout:
         self.folder = self.root = self.pictures = path.parent if self._one_file else path
         real = self.folder.resolve()
         if real.name.lower() in ANNOTATION_FOLDERS:
-            self.root = self.pictures = normal(self.folder / "..")
+            self.root = self.pictures = normalised(self.folder / "..")
         elif real.parent.name.lower() in ANNOTATION_FOLDERS and _part_named(real.name):
-            self.root = normal(self.folder / ".." / "..")
+            self.root = normalised(self.folder / ".." / "..")
             self.pictures = self.root / "images" / real.name
 
     def part(self, path: Path) -> str | None:
@@ -107,7 +107,7 @@ class Layout:
         """
         for name in names:
             if is_picture(name.name) and os.path.isfile(beside := source.parent / name):  # noqa: PTH113
-                return normal(beside)
+                return normalised(beside)
             if not (candidates := self._by_stem.get(_stem(name.name))):
                 continue
             likeness = [self._likeness(file, name, source) for file in candidates] if candidates[1:] else [()]
@@ -120,6 +120,7 @@ class Layout:
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
+        """All pictures under the root, by `_stem`."""
         files: dict[str, list[Path]] = {}
         for file in pictures_in(self.root):
             files.setdefault(_stem(file.name), []).append(file)
@@ -127,15 +128,16 @@ class Layout:
 
     def _likeness(self, file: Path, name: PurePosixPath, source: Path) -> tuple[int, ...]:
         """Score a file as the photo `name`: by the end of its path, then by how near it lies to its annotation."""
-        shared_end = shared_steps([file.parts[::-1], name.parts[::-1]])
+        shared_end = common_prefix_length([file.parts[::-1], name.parts[::-1]])
         same_part = _part_of(file.parent, self.root) == _part_of(source, self.root)
-        shared_start = shared_steps([file.parts, source.parts])
+        shared_start = common_prefix_length([file.parts, source.parts])
         shared_folders = len(set(file.parent.parts) & set(source.parent.parts))
         among_photos = "image" in str(file.parent.relative_to(self.root)).lower()  # and not among masks
         return shared_end, same_part, shared_start, shared_folders, among_photos
 
 
 def _stem(name: str) -> str:
+    """Give a picture's name in lower case, without its suffix."""
     return (name.rpartition(".")[0] if is_picture(name) else name).casefold()
 
 
@@ -146,5 +148,6 @@ def _part_named(name: str) -> str | None:
 
 
 def _part_of(path: Path, folder: Path) -> str | None:
-    steps = Path(os.path.relpath(path, folder)).parts
-    return next(filter(None, map(_part_named, reversed(steps))), None)
+    """Find the part of a path within a `folder`, from the innermost name that stands for one."""
+    names = Path(os.path.relpath(path, folder)).parts
+    return next(filter(None, map(_part_named, reversed(names))), None)

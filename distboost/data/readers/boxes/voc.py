@@ -15,7 +15,8 @@ EDGES = ("xmin", "ymin", "xmax", "ymax")
 
 def read_voc(files: Sequence[Path], layout: Layout) -> list[Annotation]:
     """Read some photos' files. Coordinates are taken as written, as today's tools count them from 0."""
-    annotations, listed_parts = [], cache(_listed_parts)
+    annotations = []
+    listed_parts = cache(_listed_parts)
     for file in files:
         with reading(file, "Pascal VOC XML"):
             root = parse_xml(file)
@@ -25,11 +26,9 @@ def read_voc(files: Sequence[Path], layout: Layout) -> list[Annotation]:
                 )
             boxes = tuple(_box(entry, f"{file}: object {n}") for n, entry in enumerate(root.iterfind("object"), 1))
             size = stated_size(root.findtext("size/height"), root.findtext("size/width"))
-            # Files are renamed in pairs, which leaves the name inside stale, so the annotation's own comes first.
-            inside = as_written(root.findtext("filename") or file.stem)
-            own = PurePosixPath(file.stem if is_picture(file.stem) else file.stem + inside.suffix)
-            photo = layout.find_photo(file, *([] if own.name == inside.name else [own]), inside)
+            photo = layout.find_photo(file, *_photo_names(file, root))
         part = layout.part(file.parent)
+        # The nearest ImageSets within the user's folder overrules the names of the folders.
         for folder in file.parents[: len(file.relative_to(layout.folder).parts)]:
             if parts := listed_parts(folder):
                 within = PurePosixPath(*file.relative_to(folder).with_suffix("").parts[1:])
@@ -39,7 +38,15 @@ def read_voc(files: Sequence[Path], layout: Layout) -> list[Annotation]:
     return annotations
 
 
+def _photo_names(file: Path, root: Element) -> list[PurePosixPath]:
+    """List what the photo may be called. Files are often renamed in pairs, so the name inside the XML comes last."""
+    inside = as_written(root.findtext("filename") or file.stem)
+    like_file = PurePosixPath(file.stem if is_picture(file.stem) else file.stem + inside.suffix)
+    return [inside] if like_file.name == inside.name else [like_file, inside]
+
+
 def _box(entry: Element, where: str) -> Box:
+    """Read one <object>. `where` names it in a message."""
     left, top, right, bottom = (number(entry.findtext(f"bndbox/{edge}"), f"{where}: {edge}") for edge in EDGES)
     return Box((left, top, right, bottom), class_name(entry.findtext("name")), is_set(entry.findtext("difficult")))
 

@@ -9,15 +9,15 @@ from typing import Any
 import yaml
 
 from distboost.data.readers.boxes.annotations import Annotation, Box, class_name, number
-from distboost.data.readers.boxes.layout import PARTS, TRAIN, Layout, as_written, normal, pictures_in
+from distboost.data.readers.boxes.layout import PARTS, TRAIN, Layout, as_written, normalised, pictures_in
 from distboost.data.readers.parts import reading
 from distboost.types.errors import DistboostError
 
 CONFIG = "data.yaml"
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 """Where LabelImg, Label Studio, CVAT and Darknet keep the classes' names, one on each line."""
-FARTHEST = 2
-"""No share of a photo's side is larger. A larger number is in pixels."""
+LARGEST_SHARE = 2
+"""Coordinates are shares of a photo's side, and may overshoot a little. A larger number must be in pixels."""
 
 Names = dict[int, str | None]
 
@@ -27,25 +27,26 @@ def read_yolo(config_file: Path | None, layout: Layout, notes: list[str]) -> lis
     config = _load(config_file) if config_file else {}
     photos = _listed_photos(config, config_file, notes) if config_file else []
     photos = photos or [(photo, layout.part(photo.parent)) for photo in pictures_in(layout.pictures)]
-    config_names, listed_names = _config_names(config, config_file), cache(_listed_names)
-    annotations, bare = [], []
+    config_names = _config_names(config, config_file)
+    listed_names = cache(_listed_names)
+    source = config_file or layout.folder
+    annotations, without_text = [], []
     for photo, part in photos:
         if file := _label_file(photo):
             boxes = _boxes(file, config_names or listed_names(file.parent, layout.root))
             annotations.append(Annotation(file, photo, boxes, part, relative=True))
         else:
-            bare.append(Annotation(config_file or layout.folder, photo, (), part))
-    source = config_file or layout.folder
+            without_text.append(Annotation(source, photo, (), part))
     if not annotations:
         raise DistboostError(f"{source}: no photo has a .txt file of its name, beside it or in labels/ beside images/")
-    if bare:
-        notes.append(
-            f"{source}: photos with no .txt file are taken to hold no object: {len(bare):,}, as {bare[0].photo}."
-        )
-    return annotations + bare
+    if without_text:
+        count, example = len(without_text), without_text[0].photo
+        notes.append(f"{source}: photos with no .txt file are taken to hold no object: {count:,}, as {example}.")
+    return annotations + without_text
 
 
 def _load(file: Path) -> dict[str, Any]:
+    """Parse a data.yaml, with its keys in lower case."""
     with reading(file, "YAML"):
         config = yaml.safe_load(file.read_bytes())
     if not isinstance(config, dict) or not config.keys() & {"names", "nc"}:
@@ -54,6 +55,7 @@ def _load(file: Path) -> dict[str, Any]:
 
 
 def _config_names(config: dict[str, Any], file: Path | None) -> Names:
+    """Read the classes' names from a data.yaml, which has them as a list or by number."""
     names = config.get("names") or {}
     names = dict(enumerate(names)) if isinstance(names, list) else names
     if not isinstance(names, dict) or not all(str(index).isdecimal() for index in names):
@@ -66,14 +68,14 @@ def _config_names(config: dict[str, Any], file: Path | None) -> Names:
 
 def _listed_names(folder: Path, root: Path) -> Names:
     """Read the nearest list of names, from a folder up to the one above the root, as the root may be only a part."""
-    for place in folder.resolve(), *folder.resolve().parents:
-        if (file := place / CONFIG).is_file():
+    for parent in folder.resolve(), *folder.resolve().parents:
+        if (file := parent / CONFIG).is_file():
             return _config_names(_load(file), file)
-        for file in (place / name for name in NAME_LISTS):
+        for file in (parent / name for name in NAME_LISTS):
             if file.is_file():
                 with reading(file, "a list of classes"):
                     return dict(enumerate(map(class_name, file.read_text("utf-8-sig").rstrip().splitlines())))
-        if place == root.resolve().parent:
+        if parent == root.resolve().parent:
             break
     return {}
 
@@ -89,37 +91,38 @@ def _listed_photos(config: dict[str, Any], file: Path, notes: list[str]) -> list
         for entry in entries if isinstance(entries, list) else [entries]:
             if not isinstance(entry, str):
                 raise DistboostError(f'{file}: "{word}" is neither a path nor a list of paths')
-            if not (place := _locate(entry, bases)):
+            if not (path := _locate(entry, bases)):
                 if part == TRAIN:
                     raise DistboostError(f'{file}: "{word}" names {entry!r}, which is not there')
                 notes.append(f'{file}: "{word}" names {entry!r}, which is not there.')
-            elif place.is_dir():
-                photos += [(photo, part) for photo in pictures_in(place)]
+            elif path.is_dir():
+                photos += [(photo, part) for photo in pictures_in(path)]
             else:
-                with reading(place, "a list of photos"):
-                    lines = filter(str.strip, place.read_text("utf-8-sig").splitlines())
-                photos += [(_locate(line, [place.parent, *bases]) or place.parent / line, part) for line in lines]
+                with reading(path, "a list of photos"):
+                    lines = filter(str.strip, path.read_text("utf-8-sig").splitlines())
+                photos += [(_locate(line, [path.parent, *bases]) or path.parent / line, part) for line in lines]
     return photos
 
 
 def _locate(written: str, bases: Sequence[Path]) -> Path | None:
-    """Find a path as it is written or else, as it may be another machine's, by its longest end that exists."""
-    steps = as_written(written).parts
-    paths = (base.joinpath(*steps[start:]) for start in range(len(steps) or 1) for base in bases)
-    return next(map(normal, filter(os.path.exists, paths)), None)
+    """Find a path under one of the `bases`. As it may be another machine's, leading folders may be dropped."""
+    names = as_written(written).parts
+    paths = (base.joinpath(*names[start:]) for start in range(len(names) or 1) for base in bases)
+    return next(map(normalised, filter(os.path.exists, paths)), None)
 
 
 def _label_file(photo: Path) -> Path | None:
-    """Find a photo's text: where "labels" stands for a folder of its path, or beside it."""
+    """Find a photo's text file: with "labels" in place of the last "images" in its path, or else near the photo."""
     text = photo.with_suffix(".txt")
-    folders = text.parts[:-1]
-    swapped = [place for place, name in enumerate(folders) if "images" in name.lower()][-1:]
-    paths = [Path(*folders[:at], name, *text.parts[at + 1 :]) for at in swapped for name in ("labels", "Labels")]
-    beside = [text, text.parent / "labels" / text.name, normal(text.parent / ".." / "labels" / text.name)]
-    return next(filter(os.path.isfile, paths + beside), None)
+    candidates = [text, text.parent / "labels" / text.name, normalised(text.parent / ".." / "labels" / text.name)]
+    if images := next((folder for folder in text.parents if "images" in folder.name.lower()), None):
+        within = text.relative_to(images)
+        candidates = [images.with_name("labels") / within, images.with_name("Labels") / within, *candidates]
+    return next(filter(os.path.isfile, candidates), None)
 
 
 def _boxes(file: Path, names: Names) -> tuple[Box, ...]:
+    """Read a photo's text file."""
     with reading(file, "YOLO text"):
         lines = file.read_text("utf-8-sig").splitlines()
     return tuple(_box(line.split(), names, f"{file}: line {n}") for n, line in enumerate(lines, 1) if line.strip())
@@ -132,7 +135,7 @@ def _box(fields: list[str], names: Names, where: str) -> Box:
     index, *values = (number(field, f"{where}: a value") for field in fields)
     if index < 0 or index % 1 or (names and index not in names):
         raise DistboostError(f"{where} has the class {fields[0]}, which is not among the {len(names)} that are named")
-    if (largest := max(map(abs, values))) > FARTHEST:
+    if (largest := max(map(abs, values))) > LARGEST_SHARE:
         raise DistboostError(f"{where} has the value {largest:g}, but YOLO's are shares of the photo's size, 0 to 1")
     label = names[int(index)] if names else str(int(index))
     if len(values) > 4:
