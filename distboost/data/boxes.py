@@ -20,6 +20,8 @@ FINE_SIDE = 6600
 """Up to this side, YOLO's six decimals hold hundredths of a pixel. Larger photos' boxes are rounded to tenths."""
 SAME_SHAPE = 0.01
 """A photo counts as resized if its two sides were scaled alike, to within this share."""
+LEAST_PIXELS = 1.5
+"""Some edge of a set's boxes must be at least this. Shares of a side reach 1, or overshoot it a little."""
 
 CUT = "boxes that reach past the photo's edge are cut there"
 FLAT = "boxes with no area inside the photo are left out"
@@ -46,6 +48,17 @@ class Repairs:
     def notes(self) -> list[str]:
         """Write a line for each kind of repair."""
         return [f"{what[0].upper()}{what[1:]}: {n:,}, as in {self._first[what]}." for what, n in self._counts.items()]
+
+
+def check_in_pixels(annotations: Iterable[Annotation]) -> None:
+    """Refuse a set whose boxes should be in pixels, but all lie in the first pixel, as shares of a side would."""
+    boxed = [annotation for annotation in annotations if annotation.boxes and not annotation.relative]
+    largest = max((max(box.edges) for annotation in boxed for box in annotation.boxes), default=0)
+    if 0 < largest < LEAST_PIXELS:
+        raise DistboostError(
+            f"{boxed[0].source}: no box reaches past {largest:g}, so they seem to be shares of the photo's size; this "
+            "format needs pixels"
+        )
 
 
 def in_pixels(annotation: Annotation, shape: tuple[int, int], orientation: int, repairs: Repairs) -> np.ndarray:

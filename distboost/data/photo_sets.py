@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from distboost.data.boxes import UNNAMED, Repairs, classes_in, in_pixels, mended, with_classes
+from distboost.data.boxes import UNNAMED, Repairs, check_in_pixels, classes_in, in_pixels, mended, with_classes
 from distboost.data.cells import listed
 from distboost.data.labels import look_alike_notes
 from distboost.data.options import Source
@@ -88,6 +88,7 @@ def read_test_photos(path: Path, *, skip_bad: bool = False) -> PhotoSet:
 def _read_parts(path: Path, notes: list[str]) -> AnnotationsByPart:
     """Sort annotations into parts, with each photo once in a part. Data with only one part is all for training."""
     annotations = read_annotations(path, notes)
+    check_in_pixels(annotations)
     named = {annotation.part for annotation in annotations}
     if TRAIN in named and (stray := [annotation for annotation in annotations if annotation.part is None]):
         notes.append(f"{path}: annotations that are in no part are left out: {len(stray):,}, as in {stray[0].source}.")

@@ -106,6 +106,11 @@ def _is_header(first: list[str], body: Rows, names: set[str], request: ReadReque
         seen.discard(Evidence.NUMBER)
         seen.add(Evidence.WORD_OVER_NUMBERS if len(numbers) > 3 else Evidence.NEW_TEXT)
     if Evidence.WORD_OVER_NUMBERS in seen and not seen & FOR_DATA:
+        if 2 * _filled_width(first) <= _filled_width(body[0] if body else []):
+            raise DistboostError(
+                f"{source}: the first row ({listed(cells)}) could be a title or a header; remove it if it is a title, "
+                "or else give --header"
+            )
         return True
     if seen & FOR_DATA and not seen & FOR_HEADER:
         return False
@@ -114,6 +119,11 @@ def _is_header(first: list[str], body: Rows, names: set[str], request: ReadReque
     raise DistboostError(
         f"{source}: the first row ({listed(cells)}) could be a header or data; say which with --header or --no-header"
     )
+
+
+def _filled_width(row: list[str]) -> int:
+    """Count a row's cells up to the last that is not empty."""
+    return max((column for column, cell in enumerate(row, 1) if cell.strip()), default=0)
 
 
 def _count_up(numbers: list[str]) -> bool:

@@ -11,7 +11,8 @@ from distboost.types.errors import DistboostError
 
 # Everything else is taken for a picture, so that one in a strange format is named and not skipped.
 STRAY = re.compile(
-    r"\..*|__macosx|@eadir|icon\r|readme|licen[cs]e|.*\.(db|ini|txt|md|csv|tsv|json|xml|ya?ml|html?|pdf|py|ipynb|zip)",
+    r"\..*|__macosx|@eadir|icon\r|readme|licen[cs]e|.*:zone\.identifier"
+    r"|.*\.(db|ini|txt|md|csv|tsv|json|xml|xmp|aae|ya?ml|html?|pdf|py|ipynb|zip)",
     re.IGNORECASE,
 )
 TRAIN_NAMES = ("train", "training")

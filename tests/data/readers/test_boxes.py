@@ -225,3 +225,17 @@ def test_bad_files(refused, files, words):
 def test_files_that_disagree(refused):
     folder = export({"one.json": coco_json([A]), "two.json": coco_json([named(B, "a.png")]), "a.png": None})
     refused(lambda: read_photos(folder), "one.json and set/two.json", "different boxes")
+
+
+@pytest.mark.parametrize("keypoints", ["0.2 0.2 2", "0.2 0.2 1 0.3 0.3 1"])
+def test_a_pose_sets_keypoints_are_no_polygon(keypoints):
+    config = f"names: [dog, cat]\nkpt_shape: [{len(keypoints.split()) // 3}, 3]"
+    folder = export({"images/a.png": None, "labels/a.txt": f"{A_TEXT.strip()} {keypoints}", "data.yaml": config})
+    assert objects(read_photos(folder, holdout=0), "train") == [("cat", 5, 4, 25, 20)]
+
+
+def test_shares_are_refused_where_the_format_has_pixels(refused):
+    shares = Shot("a.png", PIXELS, [("cat", 0.1, 0.1, 0.5, 1)])
+    folder = export({"a.png": None, "b.png": None, "x.json": coco_json([shares])})
+    refused(lambda: read_photos(folder, holdout=0), "x.json", "shares", "pixels")
+    assert len(read_photos(export({"x.json": coco_json([shares, B])}), holdout=0).train) == 2

@@ -202,3 +202,10 @@ def test_a_hot_pixel_names_its_file(x, y, write_pictures, refused):
     deep[12, 3, 2] = 65535
     write_pictures("set", deep, y)
     refused(lambda: read_dataset(Source("set")), "12.png", "65535")
+
+
+def test_sidecar_files_are_no_pictures(write_pictures, x, y):
+    write_pictures("set", x, y)
+    for name in ("0.png:Zone.Identifier", "0.xmp", "0.AAE"):
+        Path("set/1", name).write_text("about 0.png")
+    assert len(read_dataset(Source("set", holdout=0)).train) == len(x)

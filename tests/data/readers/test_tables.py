@@ -142,6 +142,12 @@ def test_a_padded_title_above_a_column_of_ids_could_be_a_row(refused):
     assert len(predicted("P3,,\n" + rows, dataset.schema)) == 13
 
 
+def test_a_title_of_two_cells_is_not_taken_for_the_header(refused):
+    text = "Exported,by me,,\n" + CLEAN
+    refused(lambda: read(text, label="last", drop=()), "'Exported'", "a title or a header", "--header")
+    assert read(text).train.x.tolist() == ROWS
+
+
 def test_without_a_header_messages_give_a_columns_position_in_the_file(refused):
     rows = "".join(f"{'xy'[i % 2]},{i},P{i},{'rgb'[i % 3]},{i}.25\n" for i in range(24))
     dataset = read(rows, label="first", drop=())

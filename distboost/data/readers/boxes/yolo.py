@@ -33,7 +33,7 @@ def read_yolo(config_file: Path | None, layout: Layout, notes: list[str]) -> lis
     annotations, without_text = [], []
     for photo, part in photos:
         if file := _label_file(photo):
-            boxes = _boxes(file, config_names or listed_names(file.parent, layout.root))
+            boxes = _boxes(file, config_names or listed_names(file.parent, layout.root), "kpt_shape" in config)
             annotations.append(Annotation(file, photo, boxes, part, relative=True))
         else:
             without_text.append(Annotation(source, photo, (), part))
@@ -121,11 +121,13 @@ def _label_file(photo: Path) -> Path | None:
     return next(filter(os.path.isfile, candidates), None)
 
 
-def _boxes(file: Path, names: Names) -> tuple[Box, ...]:
-    """Read a photo's text file."""
+def _boxes(file: Path, names: Names, has_keypoints: bool) -> tuple[Box, ...]:
+    """Read a photo's text file. In a pose set, keypoints follow each box, and are left out."""
     with reading(file, "YOLO text"):
-        lines = file.read_text("utf-8-sig").splitlines()
-    return tuple(_box(line.split(), names, f"{file}: line {n}") for n, line in enumerate(lines, 1) if line.strip())
+        lines = [line.split() for line in file.read_text("utf-8-sig").splitlines()]
+    if has_keypoints:
+        lines = [fields[:5] for fields in lines]
+    return tuple(_box(fields, names, f"{file}: line {n}") for n, fields in enumerate(lines, 1) if fields)
 
 
 def _box(fields: list[str], names: Names, where: str) -> Box:
