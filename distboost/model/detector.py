@@ -48,12 +48,12 @@ class Scanning(NamedTuple):
 
     Attributes:
         entries: the size of a tile's matrix.
-        sources: for each entry of a window's matrix, that of the tile's first window.
+        lines: where each line of the first window's integral images starts in a tile's matrix.
         early, later: the forest that reads the tile, and those that read copies of the windows that are left.
     """
 
     entries: int
-    sources: np.ndarray
+    lines: np.ndarray
     early: tuple[Any, ...]
     later: list[tuple[Any, ...]]
 
@@ -113,8 +113,8 @@ class Detector:
 
     def scan(self, pyramid: Pyramid) -> Windows:
         """Score every window of a photo, and give those that are not rejected on the way."""
-        (entries, sources, early, later), classes = self._compiled, len(self.forest.classes)
-        matrix, gathering = np.zeros((entries, 1), np.int16), (sources, self.forest.features.new_matrix(BLOCK))
+        (entries, lines, early, later), classes = self._compiled, len(self.forest.classes)
+        matrix, gathering = np.zeros((entries, 1), np.int16), (lines, self.forest.features.new_matrix(BLOCK))
         least, places, sums = self.keys.least_lead, [np.zeros((0, 3), np.int32)], [np.zeros((0, classes + 4), np.int32)]
         for tile in pyramid.tiles():
             most = tile.windows[0] * tile.windows[1]
@@ -131,7 +131,7 @@ class Detector:
 
     @cached_property
     def _compiled(self) -> Scanning:
-        forest, classes, (rows, columns) = self.forest, len(self.forest.classes), self.keys.geometry.window
+        forest, classes, (rows, _) = self.forest, len(self.forest.classes), self.keys.geometry.window
         count, width = self.keys.geometry.as_images()[1].stacked, class_width(classes + 4)
         planes = np.array([(LINES - 1, PITCH - 1, c * LINES * PITCH) for c in range(count)], PLANE)
         on_tile = find_corners(read_only(forest.splits).ravel(), read_only(planes)).reshape(forest.splits.shape)
@@ -143,9 +143,8 @@ class Detector:
             leaves[..., classes : classes + 4] = np.frombuffer(self.keys.votes, "<i2").reshape(len(leaves), -1, 4)
         early, *parts = (slice(*ends) for ends in pairwise([0, *(n for n in STAGES if n < forest.rounds), None]))
         later = [(on_window[part], leaves[part], width) for part in parts]
-        sources = np.arange(count * LINES * PITCH, dtype=np.int32).reshape(count, LINES, PITCH)
-        own = sources[:, : rows + 1, : columns + 1].flatten()
-        return Scanning(sources.size + BLOCK, own, (on_tile[early], leaves[early], width), later)
+        lines = (planes["entry"][:, None] + PITCH * np.arange(rows + 1)).ravel()
+        return Scanning(count * LINES * PITCH + BLOCK, lines, (on_tile[early], leaves[early], width), later)
 
 
 def _merged(boxes: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
+from distboost.kernels.features.integrals import transpose
 from distboost.kernels.trees.routing import RUN, add_leaves, goes_right, route, score_block
-from distboost.kernels.vectors import BLOCK, load, lowest_bit, store
+from distboost.kernels.vectors import BLOCK, aligned_scratch, load, lowest_bit, store
 
 PITCH, LINES = 200, 129
 """The entries in a line of a tile's integral image, and its most lines."""
@@ -109,17 +110,25 @@ def _cascade(matrix: Any, entries: Any, at: int, forest: Any, rule: Any, start: 
 def score_survivors(matrix: np.ndarray, gathering: Any, forest: Any, rule: Any, found: Any) -> int:
     """Add a `forest`'s leaves to the scores of windows that were `found`, and move those that are left to the front.
 
-    By now few neighbours are left, so BLOCK windows from anywhere are copied side by side. `gathering` is the tile's
-    entry for each of a window's own, and scratch for one block; the trees read that. `rule` is (classes, least lead).
+    By now few neighbours are left, so BLOCK windows from anywhere are copied side by side. `gathering` holds where
+    each line of the first window starts in the tile, and scratch for one block, which the trees read. `rule` is
+    (classes, least lead).
     """
-    (sources, block), (places, scores), entries = gathering, found, matrix.reshape(-1)
+    (lines, block), (places, scores), entries = gathering, found, matrix.reshape(-1)
     reached, left = np.empty(RUN * BLOCK, np.int16), 0
+    size, width = len(block), len(block) // len(lines)
+    windows, starts = np.empty((size + 1) * BLOCK, np.int16), np.empty(BLOCK, np.int64)
+    scratch = aligned_scratch(2 * BLOCK * BLOCK, np.int16)
     for first in range(0, len(places), BLOCK):
         count = min(BLOCK, len(places) - first)
+        for j in range(BLOCK):
+            starts[j] = min(j, count - 1) * size
         for j in range(count):
             at = places[first + j, 0] * PITCH + places[first + j, 1]
-            for entry in range(len(sources)):
-                block[entry, j] = entries[np.uint64(sources[entry] + at)]
+            for line in range(len(lines)):  # each vector reaches into the next line, which is written after it
+                for k in range(0, width, BLOCK):
+                    store(windows, starts[j] + line * width + k, load(entries, at + lines[line] + k, BLOCK))
+        transpose(windows, starts, size, block.reshape(-1), scratch)
         score_block(block, False, forest, 0, reached, scores[first:])
     for j in range(len(places)):
         if _lead(scores, j, rule[0]) >= rule[1]:

@@ -14,8 +14,11 @@ WHOLE_BLOCK, ONE_ROW = (0,) * BLOCK, (0,)
 
 
 @inline
-def _transpose(images: np.ndarray, starts: np.ndarray, size: int, pixels: np.ndarray, scratch: np.ndarray) -> None:
-    """Turn BLOCK runs of `size` bytes, which begin at `starts` in flat `images`, into `pixels` (size, BLOCK)."""
+def transpose(images: np.ndarray, starts: np.ndarray, size: int, pixels: np.ndarray, scratch: np.ndarray) -> None:
+    """Turn BLOCK runs of `size` elements, which begin at `starts` in flat `images`, into flat `pixels` (size, BLOCK).
+
+    `scratch` holds 2 * BLOCK * BLOCK elements of the same type.
+    """
     square = BLOCK * BLOCK
     if size < BLOCK:
         for j in range(BLOCK):
@@ -55,7 +58,7 @@ def _fill(channels: Any, starts: Any, planes: Any, pixels: Any, scratch: Any, ma
     if matrix.shape[1] == 1:
         _integrate(channels[starts[0] :], planes, ONE_ROW, matrix, 0)
     else:
-        _transpose(channels, starts, len(pixels) // BLOCK, pixels, scratch)
+        transpose(channels, starts, len(pixels) // BLOCK, pixels, scratch)
         _integrate(pixels, planes, WHOLE_BLOCK, matrix, first)
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from distboost.kernels.detection.votes import EDGES, boost_votes
+from distboost.kernels.vectors import read_only
 from distboost.model.forest import Forest
 from distboost.runs.detection.mining import Cutouts
 
@@ -13,14 +15,9 @@ TREES_AT_A_TIME = 512
 def fit_votes(forest: Forest, rows: Cutouts) -> bytes:
     """Boost by least squares on the forest's own trees: each leaf votes for a part of what its rows still lack."""
     objects = rows.take(np.flatnonzero(rows.split.y))
-    residuals, size = np.ascontiguousarray(objects.offsets.T), forest.leaves.shape[1]
-    votes = np.zeros((forest.rounds, size, 4), "<i2")
+    residuals, votes = objects.offsets.copy(), np.zeros((*forest.leaves.shape[:2], EDGES), "<i2")
+    rates = np.maximum(RATE, 1 / np.arange(1, forest.rounds + 1))
     for first in range(0, forest.rounds if len(objects.split) else 0, TREES_AT_A_TIME):
-        for t, reached in enumerate(forest.reached(objects.split.x, slice(first, first + TREES_AT_A_TIME)), first):
-            leaves = reached.astype(np.intp)
-            shares = max(RATE, 1 / (t + 1)) / (np.bincount(leaves, minlength=size) + L2)
-            for edge, own in enumerate(residuals):
-                step = np.rint(np.bincount(leaves, own, size) * shares).clip(-(2**14), 2**14)
-                votes[t, :, edge] = step
-                own -= step[leaves]
+        trees = slice(first, first + TREES_AT_A_TIME)
+        boost_votes(read_only(forest.reached(objects.split.x, trees)), rates[trees], L2, residuals, votes[trees])
     return votes.tobytes()
