@@ -27,8 +27,8 @@ SHORTEST, LONGEST, ROWS_A_ROUND = 128, 512, 150
 """A working set lasts a round for each so many of its rows, within these limits, and less at the start of a run."""
 ROWS_A_ROUND_IF_WARPED = 70
 """In its place for `fast` on warped copies, where scoring the rows for a new set would take most of the time."""
-TWO_CLASS_LASTING = 3
-"""On images it lasts so many times as long for two classes, whose trees cost far less than making the channels."""
+TWO_CLASS_LASTING = 2, 3
+"""For two classes of images it lasts so many times as long, early and later: their trees cost far less than a draw."""
 MARGIN_OFFSET, OFFSET_ROUNDS = 3 * LEAF_UNIT, 500
 """On images, the least margin offset rises to this over so many rounds. A cascade has none: boxes are often missing."""
 FIRST_RATE, HALVING_ROUNDS = 0.5, 16
@@ -68,6 +68,7 @@ class TreeLearner:
         self.result_type = result_type(features, classes, settings.depth or 0)
         self._features, self._rows = features, len(train) * self.job.copies
         self._sample = settings.sample or 0
+        self._classifies_images = isinstance(schema, ImageSchema) and not data.cascade
         self._grower = Grower(features, classes, settings, pool)
         self._results: Iterator[np.ndarray] | None = None
 
@@ -99,21 +100,25 @@ class TreeLearner:
     def _grow_from(self, plan: Plan, search: Search) -> Iterator[np.ndarray]:
         """Yield round results for ever, from the first round of a planned working set."""
         settings = self._settings
-        has_offset = isinstance(self._dataset.schema, ImageSchema) and not self._cascade
-        spares_warps = settings.preset == "fast" and settings.augment and not self._features.textured
-        lasting = TWO_CLASS_LASTING if has_offset and len(self._dataset.classes) == 2 else 1
         while True:
-            by_age = max(plan.start // 2, 4 if self._rows > plan.size else 64)
-            by_size = max(plan.size // (ROWS_A_ROUND_IF_WARPED if spares_warps else ROWS_A_ROUND), SHORTEST)
-            rounds = min(by_age, lasting * min(by_size, LONGEST))
+            rounds = self._lifetime(plan)
             batch = min(settings.batch or 1, max(rounds // 4, 1), plan.start // 4 + 1)
             rows = self._draw(plan, search)
             stop = plan.start + rounds // batch * batch
             self._grower.load(rows, plan, stop - plan.start)
             for first in range(plan.start, stop, batch):
                 yield from self._grower.grow(first, batch, self._rate(first))
-            offset = MARGIN_OFFSET * min(stop, OFFSET_ROUNDS) // OFFSET_ROUNDS if has_offset else None
+            offset = MARGIN_OFFSET * min(stop, OFFSET_ROUNDS) // OFFSET_ROUNDS if self._classifies_images else None
             plan = next_plan(plan, rows, stop, self._rows, self._sample, bool(settings.augment), offset)
+
+    def _lifetime(self, plan: Plan) -> int:
+        """Give the rounds that a working set lasts: more where it is large, and fewer early, when the weights move."""
+        settings = self._settings
+        spares_warps = settings.preset == "fast" and settings.augment and not self._features.textured
+        for_age, for_size = TWO_CLASS_LASTING if self._classifies_images and self.job.classes == 2 else (1, 1)
+        by_age = max(for_age * plan.start // 2, 4 if self._rows > plan.size else 64)
+        by_size = max(plan.size // (ROWS_A_ROUND_IF_WARPED if spares_warps else ROWS_A_ROUND), SHORTEST)
+        return min(by_age, for_size * min(by_size, LONGEST))
 
     def _rate(self, number: int) -> float:
         """Give the learning rate of a round. In a cascade it falls to the settings', so that few trees can reject."""
