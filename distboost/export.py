@@ -19,11 +19,14 @@ from distboost import __version__
 from distboost.model.model import Model
 from distboost.model.views import export_mean
 from distboost.types.dataset import ImageSchema
+from distboost.types.errors import DistboostError
 from distboost.types.files import replacing
 
 OPSET, IR_VERSION = 17, 8
 MOST_ROWS, MOST_ENTRIES = 256, 2**22
 """The most rows in a batch, and the most entries in its feature matrix."""
+MOST_BYTES = 2 * 10**9
+"""Of all arrays in a graph. ONNX's format ends at 2**31."""
 ALIGNED = 16
 """A batch's rows are a multiple of this, so that its lines are whole vectors, unless that adds a quarter or more."""
 
@@ -34,8 +37,9 @@ class Graph:
     The body of a loop or a branch is a graph too, and may use the results of the graphs around it.
     """
 
-    def __init__(self, names: Iterator[str] | None = None) -> None:
-        self._names = names or (f"v{number}" for number in count())
+    def __init__(self, outer: "Graph | None" = None) -> None:
+        self._names: Iterator[str] = outer._names if outer else (f"v{number}" for number in count())
+        self._sizes: list[int] = outer._sizes if outer else []
         self._nodes: list[Any] = []
         self._constants: list[TensorProto] = []
 
@@ -51,7 +55,11 @@ class Graph:
         """Store an array in the graph, and give its name. A name is given back as it is."""
         if isinstance(value, str):
             return value
-        self._constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
+        array = np.asarray(value)
+        self._sizes.append(array.nbytes)
+        if sum(self._sizes) > MOST_BYTES:
+            raise OverflowError
+        self._constants.append(numpy_helper.from_array(array, next(self._names)))
         return self._constants[-1].name
 
     def cast(self, value: str, dtype: type) -> str:
@@ -82,7 +90,7 @@ class Graph:
 
     def _body(self, function: Callable[..., str], inputs: int, dtype: type = np.float64, rank: int = 2) -> GraphProto:
         """Build a body whose one result has a `dtype` and a `rank`, by default those of sums (n, classes)."""
-        body, names = Graph(self._names), [next(self._names) for _ in range(inputs)]
+        body, names = Graph(self), [next(self._names) for _ in range(inputs)]
         result = helper.make_tensor_value_info(function(body, *names), _element_type(dtype), [None] * rank)
         return body.close(next(self._names), list(map(helper.make_empty_tensor_value_info, names)), [result])
 
@@ -104,7 +112,11 @@ def write_onnx(model: Model, path: Path, probabilities: bool = False) -> None:
         name, kind, shape = "columns", TensorProto.DOUBLE, [schema.width]
     classes = np.array(model.classes)
     classes = classes.astype(object) if classes.dtype.kind == "U" else classes
-    g.Add(_sums_in_batches(g, model, name, shape), np.array(model.intercepts or 0.0), output="scores")
+    try:
+        sums = _sums_in_batches(g, model, name, shape)
+    except OverflowError:
+        raise DistboostError(f"{path}: the graph would be over 2 GB, ONNX's limit; train fewer rounds") from None
+    g.Add(sums, np.array(model.intercepts or 0.0), output="scores")
     g.Gather(classes, g.ArgMax("scores", axis=1, keepdims=0), output="label")
     outputs = [
         declare("label", _element_type(classes.dtype), ["n"]),

@@ -125,6 +125,14 @@ def test_missing_cells_and_categories(name, tmp_path):
     assert_same(fit(untidy_table(), preset(name, rounds=40)), x, tmp_path)
 
 
+def test_too_large_a_graph_is_refused(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("distboost.export.MOST_BYTES", 2000)
+    fit(untidy_table(), preset("fast", rounds=5)).save(tmp_path / "model.json")
+    assert main(["export", str(tmp_path), "--onnx", str(tmp_path / "model.onnx")]) != 0
+    assert "model.onnx: the graph would be over 2 GB" in capsys.readouterr().err
+    assert [file.name for file in tmp_path.iterdir()] == ["model.json"]
+
+
 @pytest.mark.parametrize("x", [np.zeros((4, 2)), np.zeros((4, 4, 4), np.uint8)])
 def test_a_model_without_stumps(x, tmp_path):
     assert_same(fit(dataset_of(x, np.arange(4) % 2), preset(rounds=2)), x, tmp_path)
