@@ -60,6 +60,8 @@ def put(file, content):
     file.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, np.ndarray):
         Image.fromarray(content).save(file)
+    elif isinstance(content, bytes):
+        file.write_bytes(content)
     else:
         file.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
     return file

@@ -58,6 +58,11 @@ def test_a_seeded_stratified_fifth_is_held_out(x, y, monkeypatch):
     assert not np.array_equal(read("a.npz", seed=1).test.x, dataset.test.x)
 
 
+def test_arrays_for_validation_are_named_as_unused(x, y):
+    np.savez("a.npz", train_images=x, train_labels=y, test_images=x, test_labels=y, val_images=x, values=y)
+    assert "a.npz: the arrays 'val_images' are not used." in read("a.npz").notes
+
+
 def test_limit_takes_the_first_rows_and_every_class(x, y, refused):
     np.savez("sorted.npz", x_train=x, y_train=y)
     np.savez("mixed.npz", x_train=x, y_train=np.eye(3)[np.arange(30) % 3])

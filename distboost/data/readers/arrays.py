@@ -19,6 +19,8 @@ from distboost.types.errors import DistboostError
 TRAIN = (("x_train", "y_train"), ("train_images", "train_labels"), ("x", "y"), ("images", "labels"))
 TEST = (("x_test", "y_test"), ("test_images", "test_labels"))
 """What the arrays of a part may be called: pairs of names for the rows and their labels."""
+VALIDATION = {"val", "valid", "validation"}
+"""Words in the names of arrays that a user may expect to be read."""
 
 
 def read_npy(path: Path, request: ReadRequest) -> Parts:
@@ -92,8 +94,11 @@ def _named_arrays(path: Path, names: Iterable[str], array: Callable[[str], LazyA
                 raise DistboostError(f"{path}: has no array {y if x in keys else x}, only {listed(keys.values())}")
         return None
 
-    if any(parts := (part(TRAIN), part(TEST))):
-        return parts
+    train, test = part(TRAIN), part(TEST)
+    if train and (unused := [name for key, name in keys.items() if VALIDATION & set(key.split("_"))]):
+        train = train.noting(f"{path}: the arrays {listed(unused)} are not used.")
+    if train or test:
+        return train, test
     if len(keys) == 1:
         return _single_array(array(*keys.values()), request)
     raise DistboostError(f"{path}: needs arrays named x_train, y_train, x_test and y_test, not {listed(keys.values())}")

@@ -1,5 +1,6 @@
 """The folders that labelling tools export, and annotation files that are wrong."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,18 @@ WHOLE = {
         "labels/b.txt": B_TEXT,
     },
     "LabelImg YOLO": {"classes.txt": "dog\ncat\n", "a.png": None, "b.JPG": None, "a.txt": A_TEXT, "b.txt": B_TEXT},
+    "YOLO with comments": {
+        "classes.txt": "dog\ncat\n",
+        "a.png": None,
+        "b.png": None,
+        "a.txt": "# class x y w h\n" + A_TEXT,
+        "b.txt": "# class x y w h\n" + B_TEXT,
+    },
+    "COCO saved by PowerShell": {
+        "boxes.json": json.dumps(coco_json([A, B])).encode("utf-16"),
+        "a.png": None,
+        "b.png": None,
+    },
     "LabelImg VOC, renamed": {
         "a.xml": voc_xml(named(A, "b.png")),
         "b.xml": voc_xml(named(B, "old.png")),
@@ -169,6 +182,12 @@ def test_photos_without_an_annotation():
     assert len(yolo.train) == 2 and yolo.classes == (1,) and "no object: 1" in yolo.notes[0]
     voc = read_photos(export({"a.xml": voc_xml(A)}), holdout=0)
     assert len(voc.train) == 1 and "left out: 1, as set/b.png" in voc.notes[1]
+
+
+def test_yolo_with_names_for_numbers(refused):
+    folder = export({"a.png": None, "a.txt": "cat 0.5 0.5 0.1 0.1"})
+    assert has_boxes(folder)
+    refused(lambda: read_photos(folder), "a.txt: line 1: a value is 'cat'")
 
 
 def test_coco_ids():

@@ -27,7 +27,9 @@ SEARCH_DEPTH, SAMPLED_FILES = 4, 50
 """`has_boxes` looks this many folders deep, and at this many files of each suffix in a folder."""
 SHORT_READ, LONG_READ = 1 << 12, 1 << 20
 """The bytes that are read to tell a format: few where each photo has a file, and more where one file has them all."""
-YOLO_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*\d+(\.0*)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4}")
+YOLO_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*(#.*\n\s*)*\w[\w.-]*([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4}")
+"""How a YOLO file starts. A class's name in place of its number is let through, so that the reader can say so."""
+COCO_KEYS = ('"images"', '"file_name"', '"bbox"')
 
 
 def names_boxes(data: str) -> bool:
@@ -141,7 +143,8 @@ def _format_of(file: Path) -> str | None:
     with suppress(OSError), file.open("rb") as stream:
         if suffix == ".json":
             with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                is_coco = all(content.find(key) >= 0 for key in (b'"images"', b'"file_name"', b'"bbox"'))
+                encoding = "utf-16-le" if content[:2] == codecs.BOM_UTF16_LE else "utf-8"
+                is_coco = all(content.find(key.encode(encoding)) >= 0 for key in COCO_KEYS)
             return COCO if is_coco else None
         start = stream.read(SHORT_READ if suffix in (".xml", ".txt") else LONG_READ)
         start = start.replace(b"\0", b"")  # so that the patterns match UTF-16 too

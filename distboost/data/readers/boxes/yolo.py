@@ -127,7 +127,8 @@ def _boxes(file: Path, names: Names, has_keypoints: bool) -> tuple[Box, ...]:
         lines = [line.split() for line in file.read_text("utf-8-sig").splitlines()]
     if has_keypoints:
         lines = [fields[:5] for fields in lines]
-    return tuple(_box(fields, names, f"{file}: line {n}") for n, fields in enumerate(lines, 1) if fields)
+    numbered = ((n, fields) for n, fields in enumerate(lines, 1) if fields and not fields[0].startswith("#"))
+    return tuple(_box(fields, names, f"{file}: line {n}") for n, fields in numbered)
 
 
 def _box(fields: list[str], names: Names, where: str) -> Box:
