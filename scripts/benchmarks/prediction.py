@@ -50,7 +50,7 @@ def native_and_onnx(preset: str, models: Path) -> dict[str, Any]:
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     labels, scores = session.run(None, {"pixels": x})
     assert (labels == classifier.predict(x)).all() and (scores == classifier.scores(x)).all()
-    times = 3 if preset == "fast" else 21
+    times = 11 if preset == "fast" else 51
     return {
         "native": microseconds(classifier.predict, x, times),
         "onnx": microseconds(lambda rows: session.run(None, {"pixels": rows}), x, times),

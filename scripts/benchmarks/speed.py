@@ -143,7 +143,7 @@ def table_fit(name: str, library: str) -> dict[str, Any]:
         ran = min(rounds, 2 * SKLEARN_CELLS // x.size if name == "set 5" else SKLEARN_CELLS // 2 // x.size)
         ways = [AdaBoostClassifier(n_estimators=ran)]
     ways[0].fit(x[:100], y[:100])
-    times = 1 if x.size > 4 * 10**6 or (library == "scikit-learn" and x.size > 1000) else 5
+    times = 31 if x.size <= 1000 else 1 if x.size > 4 * 10**6 or library == "scikit-learn" else 5
     return {"ms": min(seconds(partial(way.fit, x, y), times) for way in ways) * 1000 * rounds / ran, "ran": ran}
 
 

@@ -1,7 +1,7 @@
 """The exact search of a shard of a table's columns.
 
-Columns come back every round, so sorting them once pays. Lower bounds do not: late in training on a noisy table all
-columns are nearly alike, and none can be ruled out.
+Columns come back every round, so sorting them once pays. The filters' histograms would be too coarse: late in training
+on a noisy table all columns are nearly alike, and only a bound that is within a few rows rules any out.
 """
 
 import math

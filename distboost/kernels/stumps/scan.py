@@ -11,7 +11,11 @@ import numpy as np
 
 from distboost.kernels.compiler import inline, kernel
 from distboost.kernels.stumps.histograms import COARSE_BITS
+from distboost.kernels.vectors import bits, load
 from distboost.types.fixed_point import ERROR_STEP
+
+RUN = 16
+"""Rows whose weights are summed without a look at the thresholds between them, for a lower bound."""
 
 
 @kernel
@@ -54,6 +58,28 @@ def _extremes(signed: np.ndarray, half: np.ndarray) -> tuple[int, int]:
     return low, high
 
 
+@inline
+def _outer_extremes(packed: np.ndarray, half: np.ndarray) -> tuple[int, int]:
+    """Bound `_extremes` from outside, as if each RUN of rows that has a threshold came in the most helpful order.
+
+    `packed` has a positive row's weight in the high 32 bits, and a negative row's in the low.
+    """
+    passed = low = high = 0
+    for first in range(0, len(half), RUN):
+        before, has_threshold = passed, True
+        if first + RUN <= len(half):
+            has_threshold = bits(load(half, first, RUN) & 1 != 0) != 0
+            for i in range(RUN):
+                passed += packed[np.uint64(half[np.uint64(first + i)]) >> np.uint64(1)]
+        else:
+            for index in half[first:]:
+                passed += packed[np.uint64(index >> 1)]
+        if has_threshold:
+            low = min(low, (before >> 32) - (passed & 0xFFFFFFFF))
+            high = max(high, (passed >> 32) - (before & 0xFFFFFFFF))
+    return low, high
+
+
 @kernel
 def scan(rows: Any, sorted_indices: Any, columns: np.ndarray, state: Any) -> tuple[int, int, int, int]:
     """Find the best stump as (error, index into `columns`, cut, flipped), with index -1 if a constant vote wins.
@@ -62,29 +88,28 @@ def scan(rows: Any, sorted_indices: Any, columns: np.ndarray, state: Any) -> tup
     lowest cut.
     """
     (matrix, labels), (indices, starts), (label, weights, positives, negatives) = rows, sorted_indices, state
-    signed, coarse = np.empty(len(weights), np.int64), np.empty(len(weights), np.int32)
+    signed, packed = np.empty(len(weights), np.int64), np.empty(len(weights), np.int64)
     for i in range(len(weights)):
-        signed[i] = np.int64(np.ceil(weights[i])) * (1 if labels[i] == label else -1)
-        coarse[i] = signed[i] >> COARSE_BITS
-    best, winner = -(-min(positives, negatives) // ERROR_STEP), -1
-    # Coarse weights take half the cache, and their sums are off by less than a unit for each row.
-    rough = np.empty(2 * len(columns), np.int64)
-    for k in range(len(rough)):
+        weight, is_positive = np.int64(np.ceil(weights[i])), labels[i] == label
+        signed[i] = weight if is_positive else -weight
+        packed[i] = weight >> COARSE_BITS << 32 * is_positive
+    rounding = len(weights) << COARSE_BITS  # coarse sums are off by less than a unit for each row
+    bounds, likeliest = np.empty(2 * len(columns), np.int64), 0
+    for k in range(len(bounds)):
         half = 2 * columns[k // 2] + k % 2
-        low, high = _extremes(coarse, indices[starts[half] : starts[half + 1]])
-        rough[k] = min(negatives + (low << COARSE_BITS), positives - (high << COARSE_BITS))
-    upper_bound = 2**62
-    for estimate in rough:
-        upper_bound = min(upper_bound, int(estimate) + (2 * len(weights) << COARSE_BITS) + ERROR_STEP)
-    for k in range(len(columns)):
-        for side in range(2):
-            if rough[2 * k + side] > upper_bound:
-                continue
-            half = 2 * columns[k] + side
+        low, high = _outer_extremes(packed, indices[starts[half] : starts[half + 1]])
+        bounds[k] = min(negatives + (low << COARSE_BITS), positives - (high << COARSE_BITS)) - rounding
+        if bounds[k] < bounds[likeliest]:
+            likeliest = k
+    best, winner = -(-min(positives, negatives) // ERROR_STEP), -1
+    for turn in range(len(bounds)):  # the likeliest goes first, as its error rules out most others
+        k = (likeliest + turn) % len(bounds)
+        if bounds[k] <= best * ERROR_STEP:
+            half = 2 * columns[k // 2] + k % 2
             low, high = _extremes(signed, indices[starts[half] : starts[half + 1]])
             cost = -(-min(negatives + low, positives - high) // ERROR_STEP)
-            if cost < best:
-                best, winner = cost, k
+            if cost < best or (cost == best and k // 2 < winner):
+                best, winner = cost, k // 2
     error = cut = flipped = 0
     for side in range(2 if winner >= 0 else 0):
         half, balance, found = 2 * columns[winner] + side, 0, False
