@@ -23,7 +23,7 @@ from distboost.types.errors import DistboostError
 from distboost.types.files import replacing
 
 OPSET, IR_VERSION = 17, 8
-MOST_ROWS, MOST_ENTRIES = 256, 2**22
+MOST_ROWS, MOST_ENTRIES = 224, 2**22
 """The most rows in a batch, and the most entries in its feature matrix."""
 MOST_BYTES = 2 * 10**9
 """Of all arrays in a graph. ONNX's format ends at 2**31."""

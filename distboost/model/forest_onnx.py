@@ -16,7 +16,7 @@ FEW = 16
 """Up to this many rows walk all the way down."""
 WHOLE_LEVELS = 4
 """The levels in which a batch tries every node. Below them it walks."""
-RUN = 768
+RUN = 512
 """The most trees in a run, so that its responses stay in the cache."""
 DEEP_RUN, DEEP_RUN_VALUES = 256, 4096
 """The same for deeper trees, whose leaves' sum is then exact in float32; and the most such trees times classes."""
