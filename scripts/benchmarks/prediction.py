@@ -20,6 +20,8 @@ from benchmarks.measuring import against, alone, figure, heading, megabytes, row
 
 PRESETS = ("classic", "fast")
 MANY_TREES = 40_000
+TURNS = 21
+"""distboost and onnxruntime take turns, so that both meet the same swings in the machine's speed."""
 
 
 def trained(preset: str, models: Path) -> distboost.Classifier:
@@ -50,11 +52,9 @@ def native_and_onnx(preset: str, models: Path) -> dict[str, Any]:
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     labels, scores = session.run(None, {"pixels": x})
     assert (labels == classifier.predict(x)).all() and (scores == classifier.scores(x)).all()
-    times = 11 if preset == "fast" else 51
-    return {
-        "native": microseconds(classifier.predict, x, times),
-        "onnx": microseconds(lambda rows: session.run(None, {"pixels": rows}), x, times),
-    }
+    ways = classifier.predict, lambda rows: session.run(None, {"pixels": rows})
+    turns = [[microseconds(way, x, 1 if preset == "fast" else 5) for way in ways] for _ in range(TURNS)]
+    return dict(zip(("native", "onnx"), np.median(turns, 0).tolist(), strict=True))
 
 
 def lightgbm_stumps() -> dict[str, Any]:
