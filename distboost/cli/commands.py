@@ -57,7 +57,8 @@ def _resumed_source(options: Namespace) -> Any:
     source, given = asdict(saved.source or distboost.Source()), _given(options, Settings)
     own, defaults = source | asdict(saved.settings), asdict(distboost.Source()) | asdict(Settings())
     base = {k: v for k, v in PRESETS[options.preset].items() if v is not None} if options.preset else {}
-    base = {} if saved.format == 1 and bool(base) == saved.settings.trees else base  # the presets were others then
+    if saved.fits_all_rows:  # trees that began in format 1, whose presets were others and left no name
+        base, own["preset"] = {}, options.preset
     wanted = {"trees": options.preset != "classic" or bool(given.get("depth"))} if options.preset else {}
     own["trees"], defaults["trees"] = saved.settings.trees, False
     reading = {name: value for name, value in _given(options, distboost.Source).items() if name != "seed"}
@@ -66,7 +67,7 @@ def _resumed_source(options: Namespace) -> Any:
     asked |= {} if options.holdout_seed is None else {"holdout_seed": options.holdout_seed}
     for name, value in asked.items():
         same = set(value) == set(own[name]) if name in ("kinds", "drop") else value == own[name]
-        if not same and name not in ("rounds", "data", "test", "preset"):
+        if not same and name not in ("rounds", "data", "test"):
             culprit = "--preset" if getattr(options, name, None) is None else flag(name)
             culprit = spelled(name, value)[0] if getattr(options, name, None) is False else culprit
             unset = not own[name] and own[name] == defaults[name]

@@ -1,7 +1,8 @@
 """Turning a checkpoint's history into today's round results.
 
 Trees of format 1 have no leaves, so these are fitted again, by the sampling and the arithmetic of that format to the
-last bit. Nothing here may change while such checkpoints are to be resumed.
+last bit. Its stumps on tables counted their cuts from other ranks. Nothing here may change while such checkpoints are
+to be resumed.
 """
 
 from typing import Any
@@ -10,12 +11,14 @@ import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
 from distboost.boosting.protocols import Learner
+from distboost.boosting.stumps.rows import ALWAYS, NEVER
+from distboost.features.column_bins import exact_bins
 from distboost.kernels.features.format1_augmentation import warp_nearest
 from distboost.kernels.trees.loss import prioritise
 from distboost.kernels.trees.routing import add_trees, find_leaves
 from distboost.kernels.vectors import BLOCK, padded, read_only
 from distboost.runs.checkpoint import Checkpoint
-from distboost.types.dataset import TrainingData
+from distboost.types.dataset import TableSchema, TrainingData
 from distboost.types.filters import FILTER
 
 FLOAT = np.float32
@@ -38,7 +41,23 @@ def round_results(saved: Checkpoint, learner: Learner, data: TrainingData) -> np
         raise ValueError("its rounds are not those of this data and these settings")
     if saved.format == 1 and saved.settings.trees:
         _fit_leaves(results[:, 0], learner.job, data)
+    elif saved.format == 1 and isinstance(schema := data.dataset.schema, TableSchema):
+        _move_cuts(results, learner.job, data, schema)
     return results
+
+
+def _move_cuts(results: np.ndarray, job: Any, data: TrainingData, schema: TableSchema) -> None:
+    """Count the cuts of a table's stumps from today's rank 0.
+
+    That is a column's commonest value or its median, with the padding counted. Format 1 padded each class on its own.
+    """
+    train, fitted = data.dataset.train, np.flatnonzero(data.fitted)
+    by_class = [fitted[train.y[fitted] == label] for label in np.unique(train.y[fitted])]
+    old_rows = np.concatenate([np.pad(rows, (0, padded(len(rows)) - len(rows)), "edge") for rows in by_class])
+    old_offsets = exact_bins(schema, train.x, old_rows, None)[0].binning["offset"]
+    new_offsets = -job.train.matrix.min(1)
+    is_constant = np.isin(results["cut"], (ALWAYS, NEVER))
+    results["cut"] += np.where(is_constant, 0, (old_offsets - new_offsets)[results["corners"][..., 0]])
 
 
 def _fit_leaves(results: np.ndarray, job: Any, data: TrainingData) -> None:

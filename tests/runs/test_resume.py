@@ -124,6 +124,12 @@ def test_a_flag_that_would_change_the_model_is_refused_by_name(train, small_npz,
     train(small_npz, "--resume", out, "--preset", "classic", *FILTERS, "--rounds", 6)
 
 
+def test_a_run_of_one_preset_of_trees_is_not_resumed_with_the_other(train, small_npz, out):
+    train(small_npz, "--preset", "fast", "--rounds", 2, "--out", out)
+    refusal = train("--resume", out, "--preset", "best", status=1)
+    assert "--preset would change the model; the run has --preset fast" in refusal
+
+
 def test_a_missing_or_damaged_checkpoint_is_refused(train, small_npz, out):
     assert "no run to resume" in train("--resume", out, status=1)
     assert not out.exists()

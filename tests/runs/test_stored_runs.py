@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import distboost
+from distboost.cli.main import main
 from distboost.runs.checkpoint import read_checkpoint
 
 STORED = Path(__file__).parent / "stored"
@@ -34,6 +35,8 @@ def test_a_stored_run_predicts_and_resumes_as_it_did(run, tmp_path):
     train, test = data.train.take(slice(300)), data.test.take(slice(5))
     if "colour" in run:
         train, test = (type(part)(np.stack([part.x, part.x // 2, ~part.x], 3), part.y) for part in (train, test))
+    if "dense" in run:  # no value is common, so ranks count from the median
+        train, test = (type(part)(part.x[:, 8:20].sum(2, float), part.y) for part in (train, test))
     if "table" in run:
         train, test = (type(part)(part.x[:, 14].astype(float), part.y) for part in (train, test))
     assert stored.scores(test.x).tolist() == json.loads((folder / "scores.json").read_text())
@@ -42,6 +45,17 @@ def test_a_stored_run_predicts_and_resumes_as_it_did(run, tmp_path):
         new = distboost.resume(folder, rounds=rounds, data=data).classifier.model
         assert new.rounds == rounds and splits(new, saved) == splits(old, saved)
         assert "trees" in run or splits(new, old.rounds) == splits(old, old.rounds)
+
+
+def test_the_command_that_began_trees_of_format_1_resumes_them_again_and_again(tmp_path):
+    """The recipes for Slurm and Kubernetes repeat it. The first resume saves in format 2."""
+    folder = shutil.copytree(STORED / "format1-trees", tmp_path / "run")
+    data, file = distboost.load_mnist(), tmp_path / "digits.npz"
+    train, test = data.train.take(slice(300)), data.test.take(slice(5))
+    np.savez(file, x_train=train.x, y_train=train.y, x_test=test.x, y_test=test.y)
+    for rounds in (7, 8):
+        assert main(["train", str(file), "--preset=best", f"--resume={folder}", f"--rounds={rounds}"]) == 0
+        assert old_rounds(folder) == rounds
 
 
 def test_a_stored_detector_finds_what_it_did():
