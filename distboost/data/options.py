@@ -53,6 +53,11 @@ class Source:
             raise DistboostError(f"--class-names must all differ and not be empty: {listed(self.class_names)}")
 
 
-def as_source(data: Source | str | PathLike[str]) -> Source:
+SourceOrPath = Source | str | PathLike[str]
+
+
+def as_source(data: SourceOrPath) -> Source:
     """Give a path the default options."""
+    if not isinstance(data, Source | str | PathLike):
+        raise DistboostError(f"the data must be a path or a Source, not of the type {type(data).__name__}")
     return data if isinstance(data, Source) else Source(str(data))

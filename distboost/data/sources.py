@@ -11,7 +11,7 @@ from distboost.data.conversion import converted
 from distboost.data.copies import near_copies_note
 from distboost.data.leakage import leakage_notes
 from distboost.data.memory import free_memory, require_memory
-from distboost.data.options import Source
+from distboost.data.options import Source, SourceOrPath, as_source
 from distboost.data.plan import plan_dataset, rows_to_test
 from distboost.data.readers.formats import check_options, locate, open_test
 from distboost.data.readers.parts import Progress, ReadRequest, report_faults
@@ -25,11 +25,12 @@ def load_mnist() -> Dataset:
     return read_dataset(Source())
 
 
-def read_dataset(source: Source, progress: Progress | None = None, stream: bool = False) -> Dataset:
+def read_dataset(source: SourceOrPath, progress: Progress | None = None, stream: bool = False) -> Dataset:
     """Read DATA into memory, with its test part or a holdout.
 
     With `stream`, a store's images stay where they are, as `StoredImages`, unless an option changes their pixels.
     """
+    source = as_source(source)
     plan = plan_dataset([source], progress, resident=True, stream=stream)
     if plan.stream:
         train, test = (_split(rows, plan.schema, progress, stream=True) for rows in plan.sides)

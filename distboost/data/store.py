@@ -16,7 +16,7 @@ import numpy as np
 from distboost.data.images import batch_rows
 from distboost.data.integrals import cached_integrals
 from distboost.data.locations import Location, as_location, cause, children
-from distboost.data.options import Source
+from distboost.data.options import SourceOrPath, as_source
 from distboost.data.plan import plan_dataset
 from distboost.data.readers.parts import Progress
 from distboost.data.readers.store_format import ARRAYS, content_hash, is_store, write_store
@@ -45,10 +45,11 @@ def integral_chunks(dataset: Dataset, store: Path | None = None) -> Iterator[tup
 
 
 def prepare(
-    source: Source | Sequence[Source], path: str | PathLike[str], progress: Progress | None = None
+    source: SourceOrPath | Sequence[SourceOrPath], path: str | PathLike[str], progress: Progress | None = None
 ) -> tuple[str, ...]:
     """Write one store of one or more sources, in a stream, to a folder or a URL. Gives the readers' notes."""
-    sources, target = [source] if isinstance(source, Source) else list(source), as_location(path)
+    given = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    sources, target = list(map(as_source, given)), as_location(path)
     if isinstance(target, str) and target in [as_location(name) for s in sources for name in (s.data, s.test) if name]:
         raise DistboostError(f"{target}: is also an input, which would be lost; write to another URL")
     with _writing(target):

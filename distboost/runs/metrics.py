@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, cast
 
-from distboost.data.options import Source, as_source
+from distboost.data.options import Source, SourceOrPath, as_source
 from distboost.data.readers.parts import Progress
 from distboost.data.sources import read_test
 from distboost.model.detector import Detector
@@ -19,7 +19,7 @@ from distboost.runs.detection.metrics import evaluate_detector
 from distboost.runs.detection.options import is_boxed
 from distboost.runs.folder import repeating_command
 from distboost.runs.judging import Judgement, judge
-from distboost.types.dataset import Label
+from distboost.types.dataset import Label, TableSchema
 from distboost.types.errors import DistboostError
 from distboost.types.settings import usable_cores
 
@@ -64,7 +64,7 @@ def load_model(path: str | PathLike[str]) -> Any:
 
 def evaluate(
     model: Classifier | Detector | str | PathLike[str],
-    data: Source | str | PathLike[str] = "mnist",
+    data: SourceOrPath = "mnist",
     *,
     invert: bool = False,
     progress: Progress | None = None,
@@ -80,6 +80,8 @@ def evaluate(
         return SimpleNamespace(**evaluate_detector(predictor, source, invert, progress, say))
     if is_boxed(source):
         raise DistboostError(f"{source.data}: has boxes, but the model is not a detector")
+    if source.data == Source.data and isinstance(predictor.model.schema, TableSchema):
+        raise DistboostError("the model was trained on a table, so it needs a table as DATA to be scored on")
     test = read_test(source, predictor.model.schema, predictor.model.classes, invert, progress, say)
     return _evaluation(judge(predictor, test, usable_cores()), predictor.model.classes)
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ import numpy as np
 
 from distboost.boosting.learners import adapt, adapt_to_channels, new_learner
 from distboost.boosting.protocols import History, Learner
-from distboost.data.options import Source, as_source
+from distboost.data.options import Source, SourceOrPath, as_source
 from distboost.data.sources import read_dataset
 from distboost.data.store import fingerprint, integral_chunks
 from distboost.executors.selection import find_cluster, start_executor
@@ -38,7 +37,7 @@ from distboost.types.errors import DistboostError
 from distboost.types.photos import PhotoSet
 from distboost.types.settings import Placement, Settings
 
-Data = Dataset | PhotoSet | Source | str | PathLike[str]
+Data = Dataset | PhotoSet | SourceOrPath
 
 LEAST_TO_HOLD_OUT = 5000
 """From so many rows on, trees hold some out, and need no side models."""

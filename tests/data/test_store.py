@@ -14,6 +14,7 @@ from distboost.data.options import Source
 from distboost.data.sources import read_dataset
 from distboost.data.store import fingerprint, integral_chunks, prepare
 from distboost.types.dataset import ImageSchema
+from distboost.types.errors import DistboostError
 
 
 @pytest.fixture
@@ -44,6 +45,14 @@ def flip(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
+
+
+def test_a_path_stands_for_a_source_with_no_options(dataset):
+    for source in "a.npz", Path("a.npz"), ["a.npz"]:
+        prepare(source, "s")
+        assert fingerprint(read_dataset("s")) == fingerprint(dataset)
+    with pytest.raises(DistboostError, match="must be a path or a Source, not of the type Dataset"):
+        prepare(dataset, "s")
 
 
 def test_a_store_holds_only_what_will_be_read_and_the_cache_only_integrals(dataset):
