@@ -220,13 +220,15 @@ def classes(_: Path) -> None:
 def run_parts(description: str | None, *parts: Callable[[Path], None]) -> None:
     """Run the parts that the command line names, or all of them."""
     known, parser = {part.__name__: part for part in parts}, argparse.ArgumentParser(description=description)
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="where the stores are kept")
+    folder_help = "where the stores are kept (default: a temporary folder)"
+    parser.add_argument("folder", nargs="?", type=Path, metavar="FOLDER", help=folder_help)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(known)} (default: all)")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(known):
         parser.error(f"no part is called {unknown.pop()}")
-    for name in options.parts or known:
-        known[name](options.folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in options.parts or known:
+            known[name](options.folder or Path(scratch))
 
 
 if __name__ == "__main__":
