@@ -52,10 +52,11 @@ def fit_table(
             notes += [f"{source}: column {name} {remark}." for remark in remarks]
     if sum(not kept for kept in categories.values()) == width:
         raise DistboostError(f"{source}: has no columns to learn from, only names, IDs or free text")
-    dated = ", ".join(blocks[0].column_name(names, index) for index in sorted(dates))
-    order = settle_order(date_texts, f"{source}: column {dated}")
+    date_names = [blocks[0].column_name(names, index) for index in sorted(dates)]
+    dated = f"column{'s' * (len(dates) > 1)} {', '.join(date_names)}"
+    order = settle_order(date_texts, f"{source}: {dated}")
     if dates:
-        notes.append(f"{source}: read column {dated} as dates{ORDER_WORDS[order]}, in days since 1970.")
+        notes.append(f"{source}: read {dated} as dates{ORDER_WORDS[order]}, in days since 1970.")
     schema = TableSchema(
         width,
         None if names is None else tuple(names),

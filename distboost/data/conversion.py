@@ -13,6 +13,7 @@ from distboost.data.columns import to_columns, to_rows
 from distboost.data.readers.parts import Part, report_faults
 from distboost.types.dataset import ImageSchema, Schema, TableSchema, check_limits
 from distboost.types.errors import DistboostError
+from distboost.types.text import counted
 
 
 def fit(part: Part, size: tuple[int, int] | None, grey: bool, training: np.ndarray) -> tuple[Schema, list[str]]:
@@ -67,8 +68,8 @@ def converted(
 def check_columns(part: Part, schema: TableSchema) -> None:
     """Refuse images, or rows of another width, for a model of a table."""
     if part.shape != (schema.width,):
-        found = f"{part.shape[0]} columns" if len(part.shape) == 1 else "images"
-        raise DistboostError(f"{part.name}: has {found}, but the training data was {schema.width} columns")
+        found = counted(part.shape[0], "column") if len(part.shape) == 1 else "images"
+        raise DistboostError(f"{part.name}: has {found}, but the training data was {counted(schema.width, 'column')}")
 
 
 def _fit_table(blocks: list[Cells], part: Part, training: np.ndarray) -> tuple[TableSchema, list[str]]:

@@ -218,6 +218,6 @@ def test_an_interrupted_run_leaves_nothing_or_says_how_to_end_it(run, small_npz,
 def test_the_wrong_kind_of_data_is_named_as_such(run, small_npz):
     Path("t.csv").write_text("x,label\n" + "".join(f"{n % 7},{'ab'[n % 2]}\n" for n in range(40)))
     assert "at most" in run("train t.csv --rounds 20 --validation 0.3 --out table")
-    assert "has images, but the training data was 1 column" in run(f"evaluate table {small_npz}", 1)
+    assert "has images, but the training data was 1 column\n" in run(f"evaluate table {small_npz}", 1)
     assert "needs a table as DATA" in run("evaluate table", 1)
     assert "table: is a run, not data" in run("train table", 1)

@@ -132,6 +132,12 @@ def test_dates_as_people_write_them(text, days):
     assert same(fit_columns(column(text), "X")[0], [[19797 + days]])
 
 
+def test_a_note_names_the_columns_of_dates():
+    days = ["2024-01-01", "2024-01-02"]
+    assert "read column 'in' as dates" in fit_columns(pd.DataFrame({"in": days}), "X")[2][0]
+    assert "read columns 'in', 'out' as dates" in fit_columns(pd.DataFrame({"in": days, "out": days}), "X")[2][0]
+
+
 def test_the_order_of_dates_is_settled_once(refused):
     x, schema, _ = fit_columns(np.array([["01/02/1970", "01/13/1970"]]), "X")
     assert same(x, [[1, 12]]) and same(to_columns([["02/01/1970", "1970-01-03"]], schema, "X"), [[31, 2]])
