@@ -40,9 +40,11 @@ SKLEARN_CELLS = 10**8
 
 def our_rounds(name: str, placement: distboost.Placement) -> dict[str, Any]:
     data, rounds = samples.images(name), IMAGE_ROUNDS[name]
-    metrics = distboost.train(data, distboost.Settings(rounds=rounds, cell_size=samples.CELL_SIZE), placement).metrics
+    settings = distboost.Settings(rounds=rounds, cell_size=samples.CELL_SIZE)
+    times = 7 if len(data.train) <= 1000 else 1  # a run of a second swings by a quarter
+    spans = [distboost.train(data, settings, placement).metrics["train_seconds"] for _ in range(times)]
     per = 1000 / (len(data.classes) if len(data.classes) > 2 else 1)
-    return {"ms": metrics["train_seconds"] / rounds * per}
+    return {"ms": float(np.median(spans)) / rounds * per}
 
 
 def _features(name: str) -> tuple[np.ndarray, np.ndarray]:
