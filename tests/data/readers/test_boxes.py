@@ -100,12 +100,12 @@ WHOLE = {
         "labels/b.txt": B_TEXT,
     },
     "LabelImg YOLO": {"classes.txt": "dog\ncat\n", "a.png": None, "b.JPG": None, "a.txt": A_TEXT, "b.txt": B_TEXT},
-    "YOLO with comments": {
+    "YOLO with comments and capitals": {
         "classes.txt": "dog\ncat\n",
         "a.png": None,
         "b.png": None,
         "a.txt": "# class x y w h\n" + A_TEXT,
-        "b.txt": "# class x y w h\n" + B_TEXT,
+        "b.TXT": "# class x y w h\n" + B_TEXT,
     },
     "COCO saved by PowerShell": {
         "boxes.json": json.dumps(coco_json([A, B])).encode("utf-16"),

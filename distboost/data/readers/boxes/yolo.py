@@ -118,7 +118,8 @@ def _label_file(photo: Path) -> Path | None:
     if images := next((folder for folder in text.parents if "images" in folder.name.lower()), None):
         within = text.relative_to(images)
         candidates = [images.with_name("labels") / within, images.with_name("Labels") / within, *candidates]
-    return next(filter(os.path.isfile, candidates), None)
+    spellings = (file.with_suffix(suffix) for file in candidates for suffix in (".txt", ".TXT"))
+    return next(filter(os.path.isfile, spellings), None)
 
 
 def _boxes(file: Path, names: Names, has_keypoints: bool) -> tuple[Box, ...]:
