@@ -254,6 +254,13 @@ def absolute(vector: Any) -> Any:
     return maximum(vector, vector * -1)
 
 
+@inline
+def copy_blocks(source: np.ndarray, start: int, count: int, target: np.ndarray, at: int) -> None:
+    """Copy `count` elements between flat arrays, into the target's type. It copies whole blocks, and so may overrun."""
+    for j in range(0, count, BLOCK):
+        store(target, at + j, convert(load(source, start + j, BLOCK), target.dtype))
+
+
 def _binary(function: Callable[..., Any], emit: Callable[..., Any], compares: bool = False) -> None:
     """Teach Numba a function of a vector and a vector or scalar, whose instructions come from `emit`."""
 

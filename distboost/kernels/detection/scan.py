@@ -12,7 +12,7 @@ import numpy as np
 from distboost.kernels.compiler import inline, kernel
 from distboost.kernels.features.integrals import transpose
 from distboost.kernels.trees.routing import RUN, add_leaves, goes_right, route, score_block
-from distboost.kernels.vectors import BLOCK, aligned_scratch, load, lowest_bit, store
+from distboost.kernels.vectors import BLOCK, aligned_scratch, copy_blocks, load, lowest_bit, store
 
 PITCH, LINES = 200, 129
 """The entries in a line of a tile's integral image, and its most lines."""
@@ -126,8 +126,7 @@ def score_survivors(matrix: np.ndarray, gathering: Any, forest: Any, rule: Any, 
         for j in range(count):
             at = places[first + j, 0] * PITCH + places[first + j, 1]
             for line in range(len(lines)):  # each vector reaches into the next line, which is written after it
-                for k in range(0, width, BLOCK):
-                    store(windows, starts[j] + line * width + k, load(entries, at + lines[line] + k, BLOCK))
+                copy_blocks(entries, at + lines[line], width, windows, starts[j] + line * width)
         transpose(windows, starts, size, block.reshape(-1), scratch)
         score_block(block, False, forest, 0, reached, scores[first:])
     for j in range(len(places)):

@@ -15,6 +15,7 @@ from distboost.kernels.vectors import (
     BLOCK,
     absolute,
     convert,
+    copy_blocks,
     load,
     maximum,
     minimum,
@@ -42,18 +43,12 @@ HALF, DOUBLE = BLOCK // 2, 2 * BLOCK
 
 
 @inline
-def _copy(source: np.ndarray, start: int, count: int, target: np.ndarray, at: int) -> None:
-    for j in range(0, count, BLOCK):
-        store(target, at + j, convert(load(source, start + j, BLOCK), target.dtype))
-
-
-@inline
 def _pad(buffer: np.ndarray, plane: int, height: int, width: int, margin: int, padded: np.ndarray) -> None:
     """Copy a plane to `padded`, with its edge repeated `margin` times on every side."""
     for i in range(height + 2 * margin):
         line, at = plane + min(max(i - margin, 0), height - 1) * width, i * (width + 2 * margin)
         store(padded, at, repeat(buffer[np.uint64(line)], BLOCK))
-        _copy(buffer, line, width, padded, at + margin)
+        copy_blocks(buffer, line, width, padded, at + margin)
         store(padded, at + margin + width, repeat(buffer[np.uint64(line + width - 1)], BLOCK))
 
 
@@ -94,7 +89,7 @@ def _convolve(step: Any, weights: np.ndarray, buffer: np.ndarray, scratch: np.nd
         for k in range(min(TOGETHER, step.made - first)):
             for i in range(height):
                 target = step.target + (first + k) * (height * width + BLOCK) + i * width
-                _copy(sums, k * span + i * pitch, width, buffer, target)
+                copy_blocks(sums, k * span + i * pitch, width, buffer, target)
 
 
 @inline
@@ -214,5 +209,5 @@ def make_channels(image: np.ndarray, steps: np.ndarray, weights: np.ndarray, spa
         elif step.operation == COMPRESS:
             _compress(step, buffer)
         for c in range(step.made if step.output else 0):
-            _copy(buffer, step.target + c * (step.output + BLOCK), step.output, out, at)
+            copy_blocks(buffer, step.target + c * (step.output + BLOCK), step.output, out, at)
             at += step.output
