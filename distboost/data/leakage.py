@@ -16,13 +16,13 @@ MOST_NOTES = 6
 
 def leakage_notes(train: Split, classes: int, part: Part, names: Sequence[str] | None) -> list[str]:
     """Write a note for each column of a table's file that repeats the labels of its `train` rows."""
-    if not part.cells:
+    if not (part.cells and (columns := _leaking_columns(train.x, train.y, classes))):
         return []
-    cells = next(iter(part.cells()))
+    cells = next(iter(part.cells()))  # only to name the columns
     return [
         f"{part.name}: column {cells.column_name(names, column)} gives the label away, as it has one value for each "
         "class; --drop it unless it is known when you predict."
-        for column in _leaking_columns(train.x, train.y, classes)[:MOST_NOTES]
+        for column in columns[:MOST_NOTES]
     ]
 
 
